@@ -1,0 +1,67 @@
+"""Wall-time budgets, and the training loop that spends them."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from kgc.errors import InputError
+from kgc.progress import progress_bar
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600}
+
+
+@dataclass
+class Budget:
+    deadline: float = math.inf  # on time.monotonic()
+
+    @classmethod
+    def parse(cls, duration: "str | float | Budget | None") -> "Budget":
+        """Start the clock on seconds, or on text such as "90s", "20m" or "1h30m"."""
+        if duration is None or isinstance(duration, Budget):
+            return duration or cls()
+        if isinstance(duration, str):
+            part = r"(\d+(?:\.\d+)?)([smh])"
+            if not re.fullmatch(f"({part})+", duration):
+                raise InputError(f"{duration!r} is not a duration; write it like 90s, 20m or 1h30m")
+            duration = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(part, duration))
+        if not duration > 0:
+            raise InputError("the time limit must be above zero")
+        return cls(time.monotonic() + duration)
+
+    @property
+    def limited(self) -> bool:
+        return self.deadline < math.inf
+
+    @property
+    def remaining(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+    def share(self, fraction: float) -> "Budget":
+        """A budget for this fraction of the time that is left."""
+        return Budget(time.monotonic() + fraction * self.remaining)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock for a first download or a compilation."""
+        started = time.monotonic()
+        yield
+        self.deadline += time.monotonic() - started
+
+    def steps(self, limit: int, title: str) -> Iterator[float]:
+        """Yield the share of training that is done, until the steps or the time run out.
+
+        The clock takes over only when it is clearly ahead, so ample time gives the same run as no limit.
+        """
+        started, allowed = time.monotonic(), max(self.remaining, 1e-9)
+        with progress_bar(title) as report:
+            for step in range(limit):
+                spent = (time.monotonic() - started) / allowed
+                next_step_ends = spent * (step + 1) / max(step, 1)
+                if step and next_step_ends >= 1:
+                    return
+                done = max(step / limit, min(spent, 1.0) if spent > 0.01 else 0.0)
+                report(done)
+                yield done

@@ -1,0 +1,72 @@
+"""A trained RQ-VAE. A code has one digit a level, and each level quantises what the earlier ones left over."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kgc.graph import Ints
+
+LEVELS = 4
+
+
+class _Mapping(nn.Module):
+    """It starts as the identity, so that training starts from residual k-means."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(width, 2 * width)
+        self.output = nn.Linear(2 * width, width, bias=False)
+        nn.init.zeros_(self.output.weight)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return vectors + self.output(self.hidden(vectors).relu())
+
+
+class Quantizer(nn.Module):
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__()
+        self.encoder, self.decoder = _Mapping(width), _Mapping(width)
+        self.codebooks = nn.Buffer(torch.zeros(LEVELS, size, width))
+        self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(()))
+
+    def to_latents(self, vectors: Tensor) -> Tensor:
+        return self.encoder((vectors - self.centre) / self.spread)
+
+    def from_latents(self, latents: Tensor) -> Tensor:
+        return self.decoder(latents) * self.spread + self.centre
+
+    @torch.no_grad()
+    def nearest_codes(self, vectors: Tensor) -> Ints:
+        residuals, digits = self.to_latents(vectors), []
+        for codebook in self.codebooks:
+            digits.append(torch.cat([torch.cdist(part, codebook).argmin(1) for part in residuals.split(8192)]))
+            residuals = residuals - codebook[digits[-1]]
+        return torch.stack(digits, 1).cpu().numpy()
+
+    @torch.no_grad()
+    def unique_codes(self, vectors: Tensor) -> Ints:
+        """Of the vectors that share a nearest code, the first keeps it, and the others take the next free ones."""
+        codes = self.nearest_codes(vectors)
+        taken = set(map(tuple, codes.tolist()))
+        latents, codebooks = self.to_latents(vectors).cpu().numpy(), self.codebooks.cpu().numpy()
+        keepers = np.unique(codes, axis=0, return_index=True)[1]
+        searches: dict[bytes, Iterator[tuple[int, ...]]] = {}  # equal vectors, which may be thousands, share one
+        for row in np.setdiff1d(np.arange(len(codes)), keepers):
+            search = searches.setdefault(latents[row].tobytes(), _codes_by_closeness(latents[row], codebooks))
+            codes[row] = free = next(code for code in search if code not in taken)
+            taken.add(free)
+        return codes
+
+    @torch.no_grad()
+    def decode(self, codes: Ints) -> Tensor:
+        return self.from_latents(self.codebooks[range(LEVELS), torch.tensor(codes)].sum(1))
+
+
+def _codes_by_closeness(residual: np.ndarray, codebooks: np.ndarray) -> Iterator[tuple[int, ...]]:
+    """Every code, changing the last digits first, since they say least."""
+    for digit in np.square(residual - codebooks[0]).sum(1).argsort(kind="stable").tolist():
+        rests = _codes_by_closeness(residual - codebooks[0, digit], codebooks[1:]) if len(codebooks) > 1 else [()]
+        for rest in rests:
+            yield digit, *rest

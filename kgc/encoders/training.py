@@ -1,0 +1,73 @@
+"""Train an embedder for link prediction. The facts that a step asks for are hidden from its encoder."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kgc.budget import Budget
+from kgc.encoders.embedder import Embedder, EncoderName
+from kgc.encoders.links import Links
+from kgc.graph import Split, both_directions
+from kgc.optimizer import Optimizer
+
+HIDDEN_SHARE = 0.15
+BATCH = 4096
+NEGATIVES = 768
+LEARNING_RATE = 0.03
+N3_WEIGHT = 0.01
+EPOCHS = 10
+FEWEST_STEPS = 150
+
+
+def train_embedder(split: Split, encoder: EncoderName, budget: Budget, seed: int, device: torch.device) -> Embedder:
+    torch.manual_seed(seed)
+    embedder = Embedder(len(split.graph.entities), 2 * len(split.graph.relations), encoder).to(device)
+    optimizer = Optimizer(embedder.parameters(), LEARNING_RATE)
+    lessons = _lessons(split, np.random.default_rng(seed), device)
+    with budget.paused():  # a first pass compiles the kernels
+        _loss(embedder, *next(lessons)).backward()
+        embedder.zero_grad()
+    steps = max(EPOCHS * 2 * len(split.fitting_facts) // BATCH, FEWEST_STEPS)
+    for done in budget.steps(steps, "Training embeddings"):
+        optimizer.minimize(_loss(embedder, *next(lessons)), done)
+    return embedder.eval()
+
+
+def _lessons(split: Split, rng: np.random.Generator, device: torch.device) -> Iterator[tuple[Links, Tensor]]:
+    while True:
+        shown, hidden = split.hide(HIDDEN_SHARE, rng)
+        links = Links(split.adjacency(shown), device)
+        edges = rng.permutation(both_directions(hidden))
+        for batch in np.array_split(edges, max(round(len(edges) / BATCH), 1)):
+            yield links, torch.from_numpy(batch).to(device)
+
+
+def _loss(embedder: Embedder, links: Links, edges: Tensor) -> Tensor:
+    vectors = embedder(links)
+    answers, relations = vectors.index_select(0, edges[:, 2]), embedder.relations.index_select(0, edges[:, 1])
+    ranking = _sampled_softmax(embedder.query_vectors(vectors, edges), edges[:, 2], vectors, links.degrees)
+    return ranking + N3_WEIGHT * (2 * _n3(answers) + _n3(relations))
+
+
+def _sampled_softmax(queries: Tensor, answers: Tensor, vectors: Tensor, degrees: Tensor) -> Tensor:
+    """Negatives are drawn by degree, since hubs are the likeliest mistakes, and weighted to stand for all."""
+    chances = (NEGATIVES * (degrees + 1) / (degrees + 1).sum()).clamp(max=1.0)
+    if len(vectors) <= NEGATIVES:
+        chances = torch.ones_like(chances)
+    negatives = chances.bernoulli().nonzero()[:, 0]
+    logits = torch.addmm(-chances[negatives].log(), queries, vectors.index_select(0, negatives).T)
+    places = torch.searchsorted(negatives, answers.contiguous()).clamp(max=len(negatives) - 1)
+    drawn = (negatives[places] == answers).nonzero()[:, 0]
+    logits.data[drawn, places[drawn]] = -1e4  # an answer is not its own negative; no gradient reaches this far
+    own = (queries * vectors.index_select(0, answers)).sum(1, keepdim=True)
+    return F.cross_entropy(torch.cat([own, logits], 1), torch.zeros_like(answers))
+
+
+def _n3(vectors: Tensor) -> Tensor:
+    """Lacroix et al.'s regulariser: the cubed moduli of the complex components."""
+    squares = vectors.square()
+    moduli = squares[:, ::2] + squares[:, 1::2] + 1e-12
+    return (moduli * moduli.sqrt()).sum() / len(vectors)

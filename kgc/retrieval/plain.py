@@ -1,0 +1,92 @@
+"""The network's graph operations in plain PyTorch: the path for any device, and the kernels' oracle.
+
+Each query keeps its nodes in the *slots* of one row of `kept` [queries, slots]. An empty slot holds -1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kgc.graph import Adjacency
+
+
+class Sampler(NamedTuple):
+    """One layer's score for a node: squash(message . probe) + profile . taste + log counts . count_weights."""
+
+    probe: Tensor  # [width]
+    tastes: Tensor  # [queries, width]
+    count_weights: Tensor  # [queries, 2]
+    profiles: Tensor  # [distinct profiles, width]
+    kinds: Tensor  # [entities]: each one's row in `profiles`
+
+
+class Received(NamedTuple):
+    """A sum of thousands of messages is scaled down, and its size is passed on apart."""
+
+    scaled: Tensor  # [queries, slots, width]: message / size, where size = sqrt(1 + its mean square)
+    log_sizes: Tensor  # [queries, slots]
+    evidence: Tensor  # [queries, slots]: message . probe
+
+
+def squash(evidence: Tensor) -> Tensor:
+    return evidence * (1 + evidence.abs()).rsqrt()
+
+
+class PlainOperations:
+    def __init__(self, adjacency: Adjacency, device: torch.device) -> None:
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array.astype(np.int64)).to(device)
+
+        self.entities, self.directed_relations = adjacency.entities, adjacency.directed_relations
+        self.starts = tensor(adjacency.edge_starts[adjacency.group_starts])
+        self.relations = tensor(np.repeat(adjacency.group_relations, adjacency.group_sizes))
+        self.targets = tensor(adjacency.targets)
+        self.keys = torch.repeat_interleave(self.starts.diff()) * self.directed_relations + self.relations
+
+    def log_counts(self, nodes: Tensor, asked: Tensor) -> Tensor:
+        """[queries, nodes, 2]: log(1 + a node's edges) of the asked relation and of its inverse."""
+        keys = nodes[..., None] * self.directed_relations + torch.stack([asked, asked ^ 1], -1)[:, None]
+        return (torch.searchsorted(self.keys, keys, right=True) - torch.searchsorted(self.keys, keys)).log1p()
+
+    @torch.no_grad()
+    def select(
+        self,
+        kept: Tensor,
+        senders: Tensor,
+        relations: Tensor,
+        asked: Tensor,
+        sampler: Sampler,
+        offered: Tensor,
+        count: int,
+    ) -> Tensor:
+        """The `count` best nodes that are not kept yet, of those that a message reaches or that are offered."""
+        query, target, messages = self._messages(kept, senders, relations)
+        evidence = senders.new_zeros(len(kept), self.entities + 1)  # the last column takes the empty slots
+        evidence.index_put_((query, target), messages @ sampler.probe, accumulate=True)
+        eligible = torch.zeros_like(evidence, dtype=torch.bool)
+        eligible[query, target] = True
+        eligible.scatter_(1, offered % (self.entities + 1), True).scatter_(1, kept % (self.entities + 1), False)
+        everything = torch.arange(self.entities, device=kept.device).expand(len(kept), -1)
+        scores = squash(evidence[:, :-1]) + (sampler.tastes @ sampler.profiles.T)[:, sampler.kinds]
+        scores += (self.log_counts(everything, asked) * sampler.count_weights[:, None]).sum(-1)
+        best = scores.masked_fill(~eligible[:, :-1], -torch.inf).topk(min(count, self.entities))
+        return best.indices.masked_fill(best.values.isinf(), -1)
+
+    def message_pass(self, kept: Tensor, senders: Tensor, relations: Tensor, probe: Tensor) -> Received:
+        """Sum sender * relation over each kept node's incoming edges. `senders` fill the first slots."""
+        query, target, messages = self._messages(kept[:, : senders.shape[1]], senders, relations)
+        received = senders.new_zeros(len(kept) * self.entities, senders.shape[2])
+        received = received.index_add(0, query * self.entities + target, messages).unflatten(0, (len(kept), -1))
+        received = received.take_along_dim(kept.clamp(min=0)[..., None], 1) * (kept >= 0)[..., None]
+        sizes = (1 + received.square().mean(-1)).sqrt()
+        return Received(received / sizes[..., None], sizes.log(), received @ probe)
+
+    def _messages(self, kept: Tensor, senders: Tensor, relations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        query, slot = (kept >= 0).nonzero(as_tuple=True)
+        first, last = self.starts[kept[query, slot]], self.starts[kept[query, slot] + 1]
+        sender = torch.repeat_interleave(last - first)
+        edge = torch.arange(len(sender), device=kept.device) + (last - (last - first).cumsum(0))[sender]
+        query, slot = query[sender], slot[sender]
+        return query, self.targets[edge], senders[query, slot] * relations[query, self.relations[edge]]
