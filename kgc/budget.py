@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kgc.errors import InputError
-from kgc.progress import progress_bar
+from kgc.progress import batches, progress_bar
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
@@ -16,6 +16,7 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600}
 @dataclass
 class Budget:
     deadline: float = math.inf  # on time.monotonic()
+    whole: "Budget | None" = None  # the budget that this one is a part of
 
     @classmethod
     def parse(cls, duration: "str | float | Budget | None") -> "Budget":
@@ -41,14 +42,28 @@ class Budget:
 
     def share(self, fraction: float) -> "Budget":
         """A budget for this fraction of the time that is left."""
-        return Budget(time.monotonic() + fraction * self.remaining)
+        return Budget(time.monotonic() + fraction * self.remaining, self)
+
+    def less(self, seconds: float) -> "Budget":
+        return Budget(self.deadline - seconds, self)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Stop the clock for a first download or a compilation."""
         started = time.monotonic()
         yield
-        self.deadline += time.monotonic() - started
+        pause, budget = time.monotonic() - started, self
+        while budget.whole:
+            budget.deadline, budget = budget.deadline + pause, budget.whole
+        budget.deadline += pause
+
+    def batches(self, count: int, size: int, title: str) -> Iterator[slice]:
+        """Slices of `count` items, for as long as the next is likely to end in time, and at least one."""
+        for rows in batches(count, size, title):
+            started = time.monotonic()
+            yield rows
+            if time.monotonic() - started > self.remaining:
+                return
 
     def steps(self, limit: int, title: str) -> Iterator[float]:
         """Yield the share of training that is done, until the steps or the time run out.

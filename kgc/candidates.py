@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,10 @@ class Candidates:
 
     def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> "Candidates":
         return Candidates(self.queries[rows], self.entities[rows], self.scores[rows])
+
+    @classmethod
+    def none_for(cls, queries: Ints, places: int) -> "Candidates":
+        return cls(queries, np.full((len(queries), places), -1), np.full((len(queries), places), -np.inf))
 
     @classmethod
     def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
@@ -60,6 +64,12 @@ class Candidates:
         before = self.scores[:, : correction.shape[1]]
         after = before + correction
         return self.rescored(after + (_log_mass(before) - _log_mass(after)))
+
+
+class Stage(NamedTuple):
+    name: str
+    candidates: Candidates
+    seconds: float
 
 
 def _log_mass(scores: Floats) -> Floats:

@@ -22,7 +22,9 @@ EPOCHS = 10
 FEWEST_STEPS = 150
 
 
-def train_embedder(split: Split, encoder: EncoderName, budget: Budget, seed: int, device: torch.device) -> Embedder:
+def train_embedder(
+    split: Split, encoder: EncoderName, budget: Budget, seed: int, device: torch.device
+) -> Embedder:
     torch.manual_seed(seed)
     embedder = Embedder(len(split.graph.entities), 2 * len(split.graph.relations), encoder).to(device)
     optimizer = Optimizer(embedder.parameters(), LEARNING_RATE)
@@ -61,7 +63,9 @@ def _sampled_softmax(queries: Tensor, answers: Tensor, vectors: Tensor, degrees:
     logits = torch.addmm(-chances[negatives].log(), queries, vectors.index_select(0, negatives).T)
     places = torch.searchsorted(negatives, answers.contiguous()).clamp(max=len(negatives) - 1)
     drawn = (negatives[places] == answers).nonzero()[:, 0]
-    logits.data[drawn, places[drawn]] = -1e4  # an answer is not its own negative; no gradient reaches this far
+    logits.data[
+        drawn, places[drawn]
+    ] = -1e4  # an answer is not its own negative; no gradient reaches this far
     own = (queries * vectors.index_select(0, answers)).sum(1, keepdim=True)
     return F.cross_entropy(torch.cat([own, logits], 1), torch.zeros_like(answers))
 

@@ -1,0 +1,1 @@
+"""Ranks, metrics and reports. It knows no model."""

@@ -1,6 +1,7 @@
 """Filtered ranks. Ties get their mean rank, and an answer that is no candidate ties with all other such entities."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,13 @@ class Ranks:
     rows: Ints  # the query's row among the candidates, ascending
     ranks: Floats
     retrieved: NDArray[np.bool_]
+
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Ranks":
+        return Ranks(self.rows[chosen], self.ranks[chosen], self.retrieved[chosen])
+
+    @classmethod
+    def join(cls, parts: Sequence["Ranks"]) -> "Ranks":
+        return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
     def best_per_query(self) -> Floats:
         return np.minimum.reduceat(self.ranks, np.flatnonzero(np.diff(self.rows, prepend=-1)))

@@ -1,0 +1,3 @@
+from kgc.cli import main
+
+main()

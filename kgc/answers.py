@@ -1,0 +1,31 @@
+"""What a query returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+UNKNOWN = "?"
+
+
+@dataclass(frozen=True)
+class Answer:
+    id: str
+    name: str
+    score: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The query as it was asked, with `?` for the unknown, and either its answers or an error."""
+
+    head: str
+    relation: str
+    tail: str
+    stages: list[str] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    error: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        record = asdict(self)
+        del record["answers" if self.error else "error"]
+        return record

@@ -1,0 +1,25 @@
+"""The `kgc` command. Results go to standard output, and progress to standard error."""
+
+import logging
+import sys
+
+from kgc.cli.commands import app
+from kgc.errors import KgcError
+from kgc.progress import console, log
+
+
+class _ConsoleHandler(logging.Handler):
+    """Prints above the progress bar, and takes nothing in a message for markup."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.out(record.getMessage(), highlight=False)
+
+
+def main() -> None:
+    log.handlers = [_ConsoleHandler()]
+    log.setLevel(logging.INFO)
+    try:
+        app()
+    except KgcError as error:
+        log.error("Error: %s", error)
+        sys.exit(2)

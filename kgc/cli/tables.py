@@ -1,0 +1,72 @@
+"""Results as tables for people."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from kgc.answers import Completion
+
+METRICS = {"mrr": "MRR", "hits@1": "H@1", "hits@3": "H@3", "hits@10": "H@10"}
+
+
+def print_completion(completion: Completion) -> None:
+    console = _console()
+    console.print(f"({completion.head}, {completion.relation}, {completion.tail})", style="bold")
+    if completion.error:
+        console.print(f"Error: {completion.error}\n")
+        return
+    table = _table(["Answer", "Id"], ["Score", "Confidence"])
+    for answer in completion.answers:
+        table.add_row(answer.name, answer.id, f"{answer.score:.2f}", f"{answer.confidence:.3f}")
+    console.print(table)
+    console.print(f"Stages: {', '.join(completion.stages)}\n")
+
+
+def print_report(report: dict[str, Any], relations: int = 15) -> None:
+    console = _console()
+    console.print(f"{report['rankings']:,} rankings of {report['queries']:,} queries\n")
+    standard = _table(["Standard protocol"], [*METRICS.values(), "Seconds"])
+    best = _table(["Best-answer protocol"], list(METRICS.values()))
+    for name, stage in report["stages"].items():
+        standard.add_row(f"after {name}", *_cells(stage), f"{stage['seconds']:.1f}")
+        best.add_row(f"after {name}", *_cells(stage["best_answer"]))
+    for name, figures in report["directions"].items():
+        standard.add_row(f"final, {name}s only", *_cells(figures))
+        best.add_row(f"final, {name}s only", *_cells(figures["best_answer"]))
+    console.print(standard, "", best, "")
+    recall = ", ".join(
+        f"{name.replace('_', ' ')} {share:.1%}" for name, share in report["candidate_recall"].items()
+    )
+    console.print(f"Answers among the retrieved candidates: {recall}\n")
+
+    if largest := sorted(report["relations"].items(), key=lambda item: -item[1]["rankings"])[:relations]:
+        table = _table(["Relation (standard protocol)"], ["Rankings", *METRICS.values()])
+        for name, figures in largest:
+            table.add_row(name, f"{figures['rankings']:,}", *_cells(figures))
+        console.print(table)
+        if rest := len(report["relations"]) - len(largest):
+            console.print(f"--json has the other {rest} relations.")
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    lines = ["{facts:,} facts, {entities:,} entities, {relations:,} relations".format(**summary)]
+    if len(summary["splits"]) > 1:
+        lines += [f"{name}: {count:,} facts" for name, count in summary["splits"].items()]
+    print(*lines, *summary["notes"], sep="\n")
+
+
+def _console() -> Console:
+    return Console(markup=False, emoji=False, highlight=False)  # users' names stay text
+
+
+def _table(texts: list[str], numbers: list[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in texts] + [
+        Column(name, justify="right") for name in numbers
+    ]
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+
+
+def _cells(figures: dict[str, float]) -> list[str]:
+    return [f"{figures[metric]:.3f}" for metric in METRICS]

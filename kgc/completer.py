@@ -1,0 +1,177 @@
+"""The Python interface."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, get_args
+
+import numpy as np
+
+from kgc import language_models
+from kgc.answers import UNKNOWN, Answer, Completion
+from kgc.budget import Budget
+from kgc.encoders import EncoderName
+from kgc.errors import InputError
+from kgc.evaluation import Exam
+from kgc.graph import Ints
+from kgc.hardware import prepare_device
+from kgc.lookup import Lookup
+from kgc.model import Model
+from kgc.pipeline import Pipeline
+from kgc.progress import batches, log
+from kgc.rerank import Method
+from kgc.retrieval import Retriever
+from kgc.storage import load_model, save_model
+from kgc.training import read_split, train_model
+
+STAGE_NAMES = ("retrieval", "rerank", "refine")
+
+
+def train(
+    graph: str | Path,
+    *,
+    time: str | float | Budget | None = None,
+    seed: int = 0,
+    encoder: EncoderName = "gcn",
+) -> "Completer":
+    """Train all but the language model on a file, a folder of splits, or a benchmark's name."""
+    _check_choice("encoder", encoder, get_args(EncoderName))
+    budget = Budget.parse(time)
+    return Completer(train_model(read_split(graph, seed, budget), encoder, budget, seed, prepare_device()))
+
+
+def load(folder: str | Path, *, llm_url: str | None = None, llm: bool = True) -> "Completer":
+    """Open a model folder. Its language model runs in process, at `llm_url`, or with `llm=False` not at all."""
+    if llm_url and not llm:
+        raise InputError("an endpoint was given, but the language model is turned off; choose one")
+    return Completer(load_model(Path(folder), prepare_device()), llm_url, llm)
+
+
+class Completer:
+    def __init__(self, model: Model, llm_url: str | None = None, llm: bool = True) -> None:
+        self.model, self._llm_url, self._llm = model, llm_url, llm
+        self._entity = Lookup(model.split.graph.entities, "entity")
+        self._relation = Lookup(model.split.graph.relations, "relation")
+
+    def finetune(
+        self,
+        base: str | Path | None = None,
+        *,
+        time: str | float | Budget | None = None,
+        method: Method = "verdict",
+        beta: float | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Train a reranker, in place of any earlier one. Its weight is tuned, unless `beta` fixes it."""
+        budget = Budget.parse(time)
+        _check_choice("method", method, get_args(Method))
+        if beta is not None and (method == "cosc" or not 0 < beta < math.inf):
+            raise InputError("beta must be above zero, and the cosc method has none")
+        from kgc.finetuning import finetune_model  # transformers takes seconds to import
+
+        self.model = finetune_model(self.model, str(base) if base else None, method, beta, budget, seed)
+        with suppress(AttributeError):
+            del self.pipeline
+        return self
+
+    def save(self, folder: str | Path) -> None:
+        """A model that is already there stays whole until the new one is."""
+        save_model(self.model, Path(folder))
+
+    def export(self, folder: str | Path) -> str:
+        """Write the tuned language model for vLLM, and return the command that serves it."""
+        return language_models.export(self.model, Path(folder))
+
+    def complete(
+        self, head: str | None = None, *, relation: str, tail: str | None = None, k: int = 10
+    ) -> Completion:
+        """The k likeliest answers that the graph does not hold yet. Give either the head or the tail."""
+        asked = UNKNOWN if head is None else head, relation, UNKNOWN if tail is None else tail
+        [completion] = self.complete_many([asked], k=k)
+        if completion.error:
+            raise InputError(completion.error)
+        return completion
+
+    def complete_many(self, queries: Iterable[tuple[str, str, str]], *, k: int = 10) -> list[Completion]:
+        """One result for each (head, relation, tail) with `?` for the unknown. A bad one gets an `error`."""
+        if k < 1:
+            raise InputError(f"k must be at least 1, not {k}")
+        texts = [(str(head), str(relation), str(tail)) for head, relation, tail in queries]
+        results, numbered = {}, {}
+        for place, asked in enumerate(texts):
+            try:
+                numbered[place] = self._numbered(*asked)
+            except InputError as error:
+                results[place] = Completion(*asked, error=str(error))
+        answered = self._answers(np.array(list(numbered.values())), k) if numbered else ()
+        for place, (stages, answers) in zip(numbered, answered, strict=True):
+            results[place] = Completion(*texts[place], stages, answers)
+        return [results[place] for place in range(len(texts))]
+
+    def evaluate(
+        self, graph: str | Path, *, split: str = "test", limit: int | None = None, seed: int = 0
+    ) -> dict[str, Any]:
+        """Rank the facts of a folder's split, or of a file. `limit` takes a seeded sample of the queries."""
+        exam = Exam(self.model.split, graph, split)
+        return exam.sit(self.pipeline.run, exam.sample(limit, seed), self.pipeline.batch_size)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        model, reranker = self.model, self.model.reranker
+        retriever = Retriever(model.network, model.split.adjacency(model.split.graph.facts))
+        if self._llm_url or (self._llm and reranker and reranker.is_used):
+            reader = language_models.open_reader(
+                model, self._llm_url
+            )  # an endpoint is checked even if unused
+            if reranker and reranker.is_used:
+                return Pipeline(retriever, reranker.weights, reader)
+        if self._llm:
+            reason = (
+                "its reranker did not help on held-out facts"
+                if reranker
+                else "it has not been fine-tuned yet"
+            )
+            log.info("This model answers without the language model: %s.", reason)
+        return Pipeline(retriever, model.weights)
+
+    def _numbered(self, head: str, relation: str, tail: str) -> tuple[int, int]:
+        if (head == UNKNOWN) == (tail == UNKNOWN):
+            raise InputError(
+                "give exactly one of head and tail; the other is the unknown, written ? in a table"
+            )
+        if not (head and relation and tail):
+            raise InputError("a part of the query is empty")
+        return self._entity(tail if head == UNKNOWN else head), 2 * self._relation(relation) + (
+            head == UNKNOWN
+        )
+
+    def _answers(self, queries: Ints, k: int) -> Iterator[tuple[list[str], list[Answer]]]:
+        pipeline, entities = self.pipeline, self.model.split.graph.entities
+        for rows in batches(len(queries), pipeline.batch_size, "Answering"):
+            stages = pipeline.run(queries[rows], min(k, len(entities)))
+            names, best = (
+                [name for name in STAGE_NAMES if name in {s.name for s in stages}],
+                stages[-1].candidates.top(k),
+            )
+            confidences = pipeline.weights.calibration(best.scores)
+            for row in zip(best.entities.tolist(), best.scores.tolist(), confidences.tolist(), strict=True):
+                yield (
+                    names,
+                    [
+                        Answer(
+                            entities.ids[entity],
+                            entities.names[entity],
+                            round(score, 4),
+                            round(confidence, 4),
+                        )
+                        for entity, score, confidence in zip(*row, strict=True)
+                        if entity >= 0
+                    ],
+                )
+
+
+def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"the {option} must be {' or '.join(choices)}, not {value!r}")

@@ -1,0 +1,24 @@
+"""Where to compute, and in which number type."""
+
+import numba
+import torch
+
+
+def prepare_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    torch.set_flush_denormal(True)
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(threads)  # starting numba's threads resets the OpenMP limit that both share
+    return torch.device("cpu")
+
+
+def language_model_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has instructions for it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
+    capabilities = torch.cpu.get_capabilities()
+    return (
+        torch.bfloat16 if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16") else torch.float32
+    )

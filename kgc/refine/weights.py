@@ -1,0 +1,63 @@
+"""Choose weights on held-out queries."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgc.calibration import Calibration
+from kgc.candidates import Candidates
+from kgc.eval.ranks import Ranks, metrics, rank
+from kgc.graph import Split
+
+FEWEST_QUERIES = 50  # with fewer, a tuned weight is noise
+CALIBRATED_PLACES = 20
+
+
+class Gain(NamedTuple):
+    mrr: float
+    margin: float  # half the width of the paired 95% interval
+
+    @property
+    def is_clear(self) -> bool:
+        return self.mrr > self.margin
+
+    def __str__(self) -> str:
+        return f"{self.mrr:+.4f} ± {self.margin:.4f}"
+
+
+class Judge:
+    """Scores candidates by the held-out facts. Only the facts that the model holds are filtered out."""
+
+    def __init__(self, split: Split) -> None:
+        self.answers = split.held_out_adjacency
+        self.true = split.adjacency(np.concatenate([split.fitting_facts, split.held_out]))
+
+    def right(self, candidates: Candidates) -> NDArray[np.bool_]:
+        return self.answers.holds(candidates.queries, candidates.entities)
+
+    def ranks(self, candidates: Candidates) -> Ranks:
+        return rank(candidates, self.answers, self.true)
+
+    def mrr(self, candidates: Candidates) -> float:
+        return metrics(self.ranks(candidates).ranks)["mrr"]
+
+    def best_weight(self, weights: Iterable[float], apply: Callable[[float], Candidates]) -> float:
+        """The first of the weights with the highest MRR."""
+        return max(weights, key=lambda weight: self.mrr(apply(weight)))
+
+    def gain(self, before: Candidates, after: Candidates) -> Gain:
+        """The change in MRR. The answers of one query move together, so the interval counts queries."""
+        counts = self.answers.answer_counts(before.queries)
+        changes = self.ranks(after).reciprocal_sums(len(after)) - self.ranks(before).reciprocal_sums(
+            len(before)
+        )
+        mean = changes.sum() / counts.sum()
+        return Gain(float(mean), float(1.96 * np.linalg.norm(changes - mean * counts) / counts.sum()))
+
+    def calibration(self, candidates: Candidates) -> Calibration:
+        best = candidates.top(CALIBRATED_PLACES)
+        if not best.present.any():
+            return Calibration.of_log_probabilities()
+        return Calibration.fit(best.scores[best.present], self.right(best)[best.present])

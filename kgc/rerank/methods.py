@@ -1,0 +1,52 @@
+"""The two ways of asking the language model."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+import numpy as np
+
+from kgc.candidates import Candidates, Floats
+from kgc.prompts import Branches, Prompts
+
+Method = Literal["verdict", "cosc"]
+SHORTLISTS: dict[Method, int] = {"verdict": 10, "cosc": 20}
+
+
+class LanguageModel(Protocol):
+    def log_odds(self, prompts: Sequence[Branches], tokens: list[int]) -> Floats:
+        """For every continuation of every prompt in turn: the first token's logit less the second's."""
+
+    def write(
+        self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int
+    ) -> list[list[int]]:
+        """Greedy continuations, made of the allowed tokens and without the one that stops them."""
+
+
+def doubt(candidates: Candidates) -> Floats:
+    """The chance that the answer is on the shortlist but not first: only then can reranking help."""
+    return np.exp(candidates.scores[:, 1 : SHORTLISTS["verdict"]]).sum(1)
+
+
+def verdicts(model: LanguageModel, prompts: Prompts, candidates: Candidates, least_doubt: float) -> Floats:
+    """[queries, shortlist]: the model's correction to each score, and zero where it was not asked."""
+    shortlist = candidates.top(SHORTLISTS["verdict"])
+    asked = doubt(candidates) > least_doubt
+    corrections = np.zeros(shortlist.scores.shape)
+    if asked.any():
+        branches = list(map(prompts.branches, shortlist.queries[asked], shortlist.entities[asked]))
+        corrections[asked[:, None] & shortlist.present] = model.log_odds(branches, prompts.yes_and_no)
+    return corrections
+
+
+def move_written_to_front(model: LanguageModel, prompts: Prompts, candidates: Candidates) -> Candidates:
+    """CoSC's reranking. Candidates change places, and each place keeps its score."""
+    if not len(candidates):
+        return candidates
+    shortlist, entities = candidates.top(SHORTLISTS["cosc"]), candidates.entities.copy()
+    listings = list(map(prompts.listing, shortlist.queries, shortlist.entities))
+    replies = model.write(listings, [*prompts.code_tokens, prompts.stop], prompts.stop, prompts.longest_reply)
+    for row, (reply, listed) in enumerate(zip(replies, shortlist.entities, strict=True)):
+        written = prompts.places_in_reply(reply, listed)
+        entities[row, : len(listed)] = np.concatenate([listed[written], np.delete(listed, written)])
+    # Equal scores would undo the new order, so each place is set a hair below the one before.
+    return Candidates(candidates.queries, entities, candidates.scores - 1e-9 * np.arange(entities.shape[1]))

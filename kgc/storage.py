@@ -1,0 +1,124 @@
+"""A model as the files of a model folder: JSON, safetensors and Parquet, and no pickle."""
+
+import hashlib
+import io
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from kgc.calibration import Calibration
+from kgc.codes import Quantizer
+from kgc.encoders import Embedder
+from kgc.graph import Graph, Ints, Split, Vocabulary
+from kgc.io.folders import read_folder, write_folder
+from kgc.model import Base, Model, Reranker, Weights
+from kgc.retrieval import Network, Shape
+
+LIBRARIES = ("kgc-agent", "torch", "numba", "transformers", "peft")
+FACT_COLUMNS = ["head", "relation", "tail"]
+FOLD_COLUMNS = ["tail_query_fold", "head_query_fold"]
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def save_model(model: Model, folder: Path) -> None:
+    split, graph, reranker = model.split, model.split.graph, model.reranker
+    files = {
+        "entities.parquet": _parquet(pl.DataFrame(asdict(graph.entities))),
+        "relations.parquet": _parquet(pl.DataFrame(asdict(graph.relations))),
+        "facts.parquet": _numbers_parquet(graph.facts, FACT_COLUMNS),
+        "held_out.parquet": _numbers_parquet(
+            np.hstack([split.held_out, split.folds]), FACT_COLUMNS + FOLD_COLUMNS
+        ),
+        "codes.parquet": _numbers_parquet(
+            model.codes, [f"level_{level}" for level in range(model.codes.shape[1])]
+        ),
+        "retrieval.safetensors": _safetensors(model.network.state_dict()),
+        "embedder.safetensors": _safetensors(model.embedder.state_dict()),
+        "quantizer.safetensors": _safetensors(model.quantizer.state_dict()),
+    }
+    manifest: dict[str, Any] = {
+        "libraries": {library: version(library) for library in LIBRARIES},
+        "data_hash": _data_hash(split),
+        "settings": model.settings,
+        "retrieval": asdict(model.network.shape),
+        "weights": asdict(model.weights),
+        "validation": model.validation,
+    }
+    if reranker:
+        files |= {
+            "adapter.safetensors": _safetensors(reranker.adapter),
+            "tokenizer.json": reranker.tokenizer.encode(),
+        }
+        manifest["reranker"] = {
+            "method": reranker.method,
+            "base": asdict(reranker.base),
+            "weights": asdict(reranker.weights),
+        }
+    write_folder(folder, manifest, files)
+
+
+def load_model(folder: Path, device: torch.device) -> Model:
+    manifest, files = read_folder(folder)
+
+    def vocabulary(name: str) -> Vocabulary:
+        return Vocabulary(**pl.read_parquet(files[f"{name}.parquet"]).to_dict(as_series=False))
+
+    def numbers(name: str) -> Ints:
+        return np.ascontiguousarray(pl.read_parquet(files[f"{name}.parquet"]).to_numpy(), np.int64)
+
+    def tensors(name: str) -> dict[str, Tensor]:
+        return safetensors.torch.load(files[f"{name}.safetensors"])
+
+    def restored(module: Module, name: str) -> Module:
+        module.load_state_dict(tensors(name))
+        return module.to(device).eval()
+
+    graph = Graph(vocabulary("entities"), vocabulary("relations"), numbers("facts"))
+    held_out, folds = np.hsplit(numbers("held_out"), [len(FACT_COLUMNS)])
+    embedder = Embedder(len(graph.entities), 2 * len(graph.relations), manifest["settings"]["encoder"])
+    _, size, width = tensors("quantizer")["codebooks"].shape
+    reranker = None
+    if stored := manifest.get("reranker"):
+        tokenizer, weights = files["tokenizer.json"].decode(), _weights(stored["weights"])
+        reranker = Reranker(stored["method"], Base(**stored["base"]), tokenizer, tensors("adapter"), weights)
+    return Model(
+        Split(graph, held_out, folds),
+        restored(Network(Shape(**manifest["retrieval"])), "retrieval"),
+        restored(embedder, "embedder"),
+        restored(Quantizer(width, size), "quantizer"),
+        numbers("codes"),
+        _weights(manifest["weights"]),
+        manifest["settings"],
+        manifest["validation"],
+        reranker,
+    )
+
+
+def _weights(stored: dict[str, Any]) -> Weights:
+    return Weights(**stored | {"calibration": Calibration(**stored["calibration"])})
+
+
+def _data_hash(split: Split) -> str:
+    ids = repr((split.graph.entities.ids, split.graph.relations.ids)).encode()
+    return hashlib.sha256(ids + split.graph.facts.tobytes() + split.held_out.tobytes()).hexdigest()
+
+
+def _numbers_parquet(numbers: Ints, columns: list[str]) -> bytes:
+    return _parquet(pl.DataFrame(dict(zip(columns, numbers.T.astype(np.int32), strict=True))))
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    frame.write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def _safetensors(tensors: dict[str, Tensor]) -> bytes:
+    return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
