@@ -10,7 +10,7 @@ from kgc.candidates import Floats
 
 @dataclass(frozen=True)
 class Calibration:
-    """A rising map from an answer's score to the chance that it is a held-out fact, linear in log-odds between knots."""
+    """A rising map from an answer's score to the chance that it is a held-out fact, linear in log-odds."""
 
     scores: list[float]
     chances: list[float]

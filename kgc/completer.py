@@ -84,9 +84,7 @@ class Completer:
         """Write the tuned language model for vLLM, and return the command that serves it."""
         return language_models.export(self.model, Path(folder))
 
-    def complete(
-        self, head: str | None = None, *, relation: str, tail: str | None = None, k: int = 10
-    ) -> Completion:
+    def complete(self, head: str | None = None, *, relation: str, tail: str | None = None, k: int = 10) -> Completion:
         """The k likeliest answers that the graph does not hold yet. Give either the head or the tail."""
         asked = UNKNOWN if head is None else head, relation, UNKNOWN if tail is None else tail
         [completion] = self.complete_many([asked], k=k)
@@ -122,30 +120,20 @@ class Completer:
         model, reranker = self.model, self.model.reranker
         retriever = Retriever(model.network, model.split.adjacency(model.split.graph.facts))
         if self._llm_url or (self._llm and reranker and reranker.is_used):
-            reader = language_models.open_reader(
-                model, self._llm_url
-            )  # an endpoint is checked even if unused
+            reader = language_models.open_reader(model, self._llm_url)  # an endpoint is checked even if unused
             if reranker and reranker.is_used:
                 return Pipeline(retriever, reranker.weights, reader)
         if self._llm:
-            reason = (
-                "its reranker did not help on held-out facts"
-                if reranker
-                else "it has not been fine-tuned yet"
-            )
+            reason = "its reranker did not help on held-out facts" if reranker else "it has not been fine-tuned yet"
             log.info("This model answers without the language model: %s.", reason)
         return Pipeline(retriever, model.weights)
 
     def _numbered(self, head: str, relation: str, tail: str) -> tuple[int, int]:
         if (head == UNKNOWN) == (tail == UNKNOWN):
-            raise InputError(
-                "give exactly one of head and tail; the other is the unknown, written ? in a table"
-            )
+            raise InputError("give exactly one of head and tail; the other is the unknown, written ? in a table")
         if not (head and relation and tail):
             raise InputError("a part of the query is empty")
-        return self._entity(tail if head == UNKNOWN else head), 2 * self._relation(relation) + (
-            head == UNKNOWN
-        )
+        return self._entity(tail if head == UNKNOWN else head), 2 * self._relation(relation) + (head == UNKNOWN)
 
     def _answers(self, queries: Ints, k: int) -> Iterator[tuple[list[str], list[Answer]]]:
         pipeline, entities = self.pipeline, self.model.split.graph.entities

@@ -32,13 +32,9 @@ class Exam:
                 f"{held:,} of the {len(asked):,} facts to evaluate in {source.path} are in the model's own graph, "
                 "so they would measure nothing; evaluate on facts that it was not given"
             )
-        unknown = (
-            asked >= [len(self.known.entities), len(self.known.relations), len(self.known.entities)]
-        ).any(1)
+        unknown = (asked >= [len(self.known.entities), len(self.known.relations), len(self.known.entities)]).any(1)
         if unknown.all():
-            raise InputError(
-                f"every fact of {source.path} names an entity or relation that the model does not know"
-            )
+            raise InputError(f"every fact of {source.path} names an entity or relation that the model does not know")
         if unknown.any():
             log.warning(
                 "%d facts name an entity or relation that the model lacks; they count as missed.",

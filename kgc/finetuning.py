@@ -57,9 +57,7 @@ def finetune_model(
     reader = Reader(method, LocalModel(adapted.merge_and_unload().eval()), prompts)
 
     if len(split.queries(Fold.WEIGHTS)) < FEWEST_QUERIES:
-        log.warning(
-            "Too few facts are held out to tune on: the reranker's weight is fixed, and its gain unknown."
-        )
+        log.warning("Too few facts are held out to tune on: the reranker's weight is fixed, and its gain unknown.")
         weights = replace(model.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
         weights = replace(model.weights, alpha=UNTUNED_COSC_ALPHA) if method == "cosc" else weights
     elif method == "cosc":
@@ -106,9 +104,7 @@ class _Tuning:
             "give no shortlist with both a right and a wrong answer"
         )
 
-    def verdict_weights(
-        self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget
-    ) -> Weights:
+    def verdict_weights(self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget) -> Weights:
         parts = [
             (found, verdicts(reader.language_model, reader.prompts, found, least_doubt))
             for found in map(self._before_reranking, self._batches(Fold.WEIGHTS, budget, "Tuning beta"))
@@ -163,6 +159,4 @@ def _least_doubt(shortlists: Candidates, right: NDArray[np.bool_]) -> float:
     reachable = (right * (1 - 1 / (1 + (~right).cumsum(1)))).sum(1)
     if np.count_nonzero(reachable) < FEWEST_QUERIES:
         return 0.0
-    return float(
-        np.quantile(doubt(shortlists), 1 - REACHABLE_GAIN_KEPT, weights=reachable, method="inverted_cdf")
-    )
+    return float(np.quantile(doubt(shortlists), 1 - REACHABLE_GAIN_KEPT, weights=reachable, method="inverted_cdf"))

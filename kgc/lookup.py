@@ -28,16 +28,10 @@ class Lookup:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise InputError(
-                f"{text!r} fits {len(matches)} {self.kind} ids; give one of {self._listed(matches)}"
-            )
-        close = process.extract(
-            _folded(text), list(self._spellings), scorer=fuzz.ratio, limit=3, score_cutoff=60
-        )
+            raise InputError(f"{text!r} fits {len(matches)} {self.kind} ids; give one of {self._listed(matches)}")
+        close = process.extract(_folded(text), list(self._spellings), scorer=fuzz.ratio, limit=3, score_cutoff=60)
         numbers = [number for spelling, *_ in close for number in self._spellings[spelling]]
-        numbers = numbers or [
-            found[0] for spelling, found in self._spellings.items() if _folded(text) in spelling
-        ]
+        numbers = numbers or [found[0] for spelling, found in self._spellings.items() if _folded(text) in spelling]
         hint = f"; did you mean {self._listed(list(dict.fromkeys(numbers)))}?" if numbers else ""
         if not numbers and self.kind == "relation":
             hint = f"; the graph has {self._listed(list(range(len(self.vocabulary))))}"
@@ -52,9 +46,7 @@ class Lookup:
         return spellings
 
     def _listed(self, numbers: list[int]) -> str:
-        pairs = [
-            (self.vocabulary.ids[number], self.vocabulary.names[number]) for number in numbers[:MOST_LISTED]
-        ]
+        pairs = [(self.vocabulary.ids[number], self.vocabulary.names[number]) for number in numbers[:MOST_LISTED]]
         listed = ", ".join(repr(id_) if id_ == name else f"{id_!r} ({name})" for id_, name in pairs)
         return listed + (f" and {len(numbers) - MOST_LISTED} more" if len(numbers) > MOST_LISTED else "")
 

@@ -13,9 +13,7 @@ class Optimizer:
 
     def __init__(self, parameters: Iterable[nn.Parameter], rate: float, weight_decay: float = 0.01) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.adam = torch.optim.AdamW(
-            self.parameters, rate, (0.9, 0.99), weight_decay=weight_decay, fused=True
-        )
+        self.adam = torch.optim.AdamW(self.parameters, rate, (0.9, 0.99), weight_decay=weight_decay, fused=True)
         self.rate = rate
         self.steps = 0
 

@@ -62,15 +62,11 @@ class Pipeline:
         if method == "cosc":
             return {
                 "rerank": lambda candidates: move_written_to_front(model, prompts, candidates),
-                "refine": lambda candidates: candidates.rescored(
-                    cosc_scores(self.support(candidates), alpha)
-                ),
+                "refine": lambda candidates: candidates.rescored(cosc_scores(self.support(candidates), alpha)),
             }
         return {
             "refine": refine,
-            "rerank": lambda candidates: weighed(
-                candidates, beta, verdicts(model, prompts, candidates, least_doubt)
-            ),
+            "rerank": lambda candidates: weighed(candidates, beta, verdicts(model, prompts, candidates, least_doubt)),
         }
 
 

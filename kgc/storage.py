@@ -34,12 +34,8 @@ def save_model(model: Model, folder: Path) -> None:
         "entities.parquet": _parquet(pl.DataFrame(asdict(graph.entities))),
         "relations.parquet": _parquet(pl.DataFrame(asdict(graph.relations))),
         "facts.parquet": _numbers_parquet(graph.facts, FACT_COLUMNS),
-        "held_out.parquet": _numbers_parquet(
-            np.hstack([split.held_out, split.folds]), FACT_COLUMNS + FOLD_COLUMNS
-        ),
-        "codes.parquet": _numbers_parquet(
-            model.codes, [f"level_{level}" for level in range(model.codes.shape[1])]
-        ),
+        "held_out.parquet": _numbers_parquet(np.hstack([split.held_out, split.folds]), FACT_COLUMNS + FOLD_COLUMNS),
+        "codes.parquet": _numbers_parquet(model.codes, [f"level_{level}" for level in range(model.codes.shape[1])]),
         "retrieval.safetensors": _safetensors(model.network.state_dict()),
         "embedder.safetensors": _safetensors(model.embedder.state_dict()),
         "quantizer.safetensors": _safetensors(model.quantizer.state_dict()),

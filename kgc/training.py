@@ -58,9 +58,7 @@ def train_model(split: Split, encoder: EncoderName, budget: Budget, seed: int, d
     pipeline = Pipeline(Retriever(network, split.adjacency(split.fitting_facts)), UNTUNED_WEIGHTS)
     weights = _tuned_weights(pipeline, split, budget.share(0.5))
     validation |= _estimate(Pipeline(pipeline.retriever, weights), split, budget.share(0.5))
-    return Model(
-        split, network, embedder, quantizer, codes, weights, {"seed": seed, "encoder": encoder}, validation
-    )
+    return Model(split, network, embedder, quantizer, codes, weights, {"seed": seed, "encoder": encoder}, validation)
 
 
 def train_structure(
@@ -71,7 +69,8 @@ def train_structure(
     adjacency = split.adjacency(split.fitting_facts)
     with torch.no_grad():
         vectors = embedder(Links(adjacency, device))
-    quantizer = train_quantizer(vectors, budget.share(CODES_SHARE), seed)
+    importance = torch.from_numpy(adjacency.degrees + 1.0)  # an entity is an answer about as often as it has facts
+    quantizer = train_quantizer(vectors, importance, budget.share(CODES_SHARE), seed)
     codes = quantizer.unique_codes(vectors)
 
     figures: dict[str, Any] = {"codes": describe_codes(quantizer, vectors, codes)}
@@ -83,9 +82,7 @@ def train_structure(
         for name, table in ("embeddings", vectors), ("rebuilt_embeddings", quantizer.decode(codes)):
             found = Candidates.join([embedder.retrieve(table, part, adjacency, CANDIDATES) for part in parts])
             figures[f"{name}_mrr"] = judge.mrr(found)
-        message = (
-            "Held-out MRR: embeddings {embeddings_mrr:.3f}, rebuilt from codes {rebuilt_embeddings_mrr:.3f}."
-        )
+        message = "Held-out MRR: embeddings {embeddings_mrr:.3f}, rebuilt from codes {rebuilt_embeddings_mrr:.3f}."
         log.info(message.format(**figures))
     return embedder, quantizer, codes, figures
 
@@ -93,9 +90,7 @@ def train_structure(
 def _tuned_weights(pipeline: Pipeline, split: Split, budget: Budget) -> Weights:
     queries = split.queries(Fold.WEIGHTS)
     if len(queries) < FEWEST_QUERIES:
-        log.warning(
-            "Too few facts are held out to tune on: alpha is fixed, and confidences are not calibrated."
-        )
+        log.warning("Too few facts are held out to tune on: alpha is fixed, and confidences are not calibrated.")
         return UNTUNED_WEIGHTS
     parts = budget.batches(len(queries), pipeline.batch_size, "Tuning alpha")
     found = Candidates.join([pipeline.retriever.retrieve(queries[rows], CANDIDATES) for rows in parts])
@@ -108,19 +103,16 @@ def _estimate(pipeline: Pipeline, split: Split, budget: Budget) -> dict[str, Any
     queries = split.queries(Fold.ESTIMATE)[:MOST_ESTIMATE_QUERIES]
     if not len(queries):
         return {}
-    runs = [
-        pipeline.run(queries[rows])
-        for rows in budget.batches(len(queries), pipeline.batch_size, "Estimating")
-    ]
-    retrieved, refined = (
-        Candidates.join([stage.candidates for stage in same]) for same in zip(*runs, strict=True)
-    )
+    runs = [pipeline.run(queries[rows]) for rows in budget.batches(len(queries), pipeline.batch_size, "Estimating")]
+    retrieved, refined = (Candidates.join([stage.candidates for stage in same]) for same in zip(*runs, strict=True))
     judge = Judge(split)
     figures = {
         "queries": len(refined),
         "retrieval_mrr": judge.mrr(retrieved),
         "refine_mrr": judge.mrr(refined),
     }
-    message = "Held-out MRR on {queries:,} queries: retrieval {retrieval_mrr:.3f}, refined {refine_mrr:.3f} (alpha {0:g})."
+    message = (
+        "Held-out MRR on {queries:,} queries: retrieval {retrieval_mrr:.3f}, refined {refine_mrr:.3f} (alpha {0:g})."
+    )
     log.info(message.format(pipeline.weights.alpha, **figures))
     return figures

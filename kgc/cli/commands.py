@@ -22,9 +22,7 @@ GraphName = Annotated[str, Argument(help="A CSV or TSV file, a folder of splits,
 ModelFolder = Annotated[Path, Argument(help="A folder that `kgc train` wrote.")]
 Time = Annotated[str | None, Option(help="A limit on the wall time, such as 90s, 20m or 1h.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed.")]
-LlmUrl = Annotated[
-    str | None, Option(help="A vLLM endpoint. Without it, the language model runs in process.")
-]
+LlmUrl = Annotated[str | None, Option(help="A vLLM endpoint. Without it, the language model runs in process.")]
 NoLlm = Annotated[bool, Option("--no-llm", help="Answer without the language model.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -45,9 +43,7 @@ def demo(
         check_writable(output)
     budget = Budget.parse(time)
     model = kgc.train(GRAPH, time=budget.share(0.3))
-    log.info(
-        "The demo fixes beta, so that the language model has its say whether or not so short a run helps."
-    )
+    log.info("The demo fixes beta, so that the language model has its say whether or not so short a run helps.")
     model.finetune(base, time=budget.share(0.75), beta=0.5)
     if output:
         model.save(output)
@@ -80,9 +76,7 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The model folder to write.")],
     time: Time = None,
     seed: Seed = 0,
-    encoder: Annotated[
-        Literal["gcn", "rrea"], Option(help="What embeds the entities for their codes.")
-    ] = "gcn",
+    encoder: Annotated[Literal["gcn", "rrea"], Option(help="What embeds the entities for their codes.")] = "gcn",
 ) -> None:
     """Train retrieval, embeddings, codes and refinement."""
     from kgc.io.folders import check_writable
@@ -96,13 +90,9 @@ def train(
 @app.command()
 def finetune(
     model: ModelFolder,
-    base: Annotated[
-        str | None, Option(help="A Llama-architecture model: a Hugging Face name, or a folder.")
-    ] = None,
+    base: Annotated[str | None, Option(help="A Llama-architecture model: a Hugging Face name, or a folder.")] = None,
     time: Time = None,
-    method: Annotated[
-        Literal["verdict", "cosc"], Option(help="How the language model is asked.")
-    ] = "verdict",
+    method: Annotated[Literal["verdict", "cosc"], Option(help="How the language model is asked.")] = "verdict",
     beta: Annotated[float | None, Option(help="Fix the reranker's weight, and do not tune it.")] = None,
     seed: Seed = 0,
 ) -> None:
@@ -123,12 +113,8 @@ def complete(
     relation: Annotated[str | None, Option(help="The relation: an id or a name.")] = None,
     tail: Annotated[str | None, Option(help="Ask for heads of this entity.")] = None,
     k: Annotated[int, Option("-k", min=1, help="How many answers.")] = 10,
-    queries: Annotated[
-        Path | None, Option(help="A table of head, relation, tail, with ? for the unknown.")
-    ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Write the results to this .jsonl file.")
-    ] = None,
+    queries: Annotated[Path | None, Option(help="A table of head, relation, tail, with ? for the unknown.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the results to this .jsonl file.")] = None,
     as_json: AsJson = False,
     llm_url: LlmUrl = None,
     no_llm: NoLlm = False,
@@ -149,9 +135,7 @@ def complete(
         else completer.complete_many(rows, k=k)
     )
     if failed := sum(result.error is not None for result in results):
-        log.warning(
-            "%d of %d queries could not be answered; each has an error in its place.", failed, len(results)
-        )
+        log.warning("%d of %d queries could not be answered; each has an error in its place.", failed, len(results))
     if output:
         write_results(output, (result.to_dict() for result in results))
     elif as_json:
@@ -173,9 +157,7 @@ def evaluate(
     no_llm: NoLlm = False,
 ) -> None:
     """Rank facts that the model has not seen, and report each stage."""
-    report = kgc.load(model, llm_url=llm_url, llm=not no_llm).evaluate(
-        graph, split=split, limit=limit, seed=seed
-    )
+    report = kgc.load(model, llm_url=llm_url, llm=not no_llm).evaluate(graph, split=split, limit=limit, seed=seed)
     if as_json:
         print(json.dumps(report, ensure_ascii=False))
     else:
@@ -183,8 +165,6 @@ def evaluate(
 
 
 @app.command()
-def export(
-    model: ModelFolder, output: Annotated[Path, Option("--output", "-o", help="The folder to write.")]
-) -> None:
+def export(model: ModelFolder, output: Annotated[Path, Option("--output", "-o", help="The folder to write.")]) -> None:
     """Write the tuned language model for vLLM, and print the command that serves it."""
     print(kgc.load(model).export(output))

@@ -36,9 +36,7 @@ def print_report(report: dict[str, Any], relations: int = 15) -> None:
         standard.add_row(f"final, {name}s only", *_cells(figures))
         best.add_row(f"final, {name}s only", *_cells(figures["best_answer"]))
     console.print(standard, "", best, "")
-    recall = ", ".join(
-        f"{name.replace('_', ' ')} {share:.1%}" for name, share in report["candidate_recall"].items()
-    )
+    recall = ", ".join(f"{name.replace('_', ' ')} {share:.1%}" for name, share in report["candidate_recall"].items())
     console.print(f"Answers among the retrieved candidates: {recall}\n")
 
     if largest := sorted(report["relations"].items(), key=lambda item: -item[1]["rankings"])[:relations]:
@@ -62,9 +60,7 @@ def _console() -> Console:
 
 
 def _table(texts: list[str], numbers: list[str]) -> Table:
-    columns = [Column(name, overflow="fold") for name in texts] + [
-        Column(name, justify="right") for name in numbers
-    ]
+    columns = [Column(name, overflow="fold") for name in texts] + [Column(name, justify="right") for name in numbers]
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 

@@ -41,9 +41,7 @@ class Quantizer(nn.Module):
     def nearest_codes(self, vectors: Tensor) -> Ints:
         residuals, digits = self.to_latents(vectors), []
         for codebook in self.codebooks:
-            digits.append(
-                torch.cat([torch.cdist(part, codebook).argmin(1) for part in residuals.split(8192)])
-            )
+            digits.append(torch.cat([torch.cdist(part, codebook).argmin(1) for part in residuals.split(8192)]))
             residuals = residuals - codebook[digits[-1]]
         return torch.stack(digits, 1).cpu().numpy()
 
@@ -54,9 +52,7 @@ class Quantizer(nn.Module):
         taken = set(map(tuple, codes.tolist()))
         latents, codebooks = self.to_latents(vectors).cpu().numpy(), self.codebooks.cpu().numpy()
         keepers = np.unique(codes, axis=0, return_index=True)[1]
-        searches: dict[
-            bytes, Iterator[tuple[int, ...]]
-        ] = {}  # equal vectors, which may be thousands, share one
+        searches: dict[bytes, Iterator[tuple[int, ...]]] = {}  # equal vectors, which may be thousands, share one
         for row in np.setdiff1d(np.arange(len(codes)), keepers):
             search = searches.setdefault(latents[row].tobytes(), _codes_by_closeness(latents[row], codebooks))
             codes[row] = free = next(code for code in search if code not in taken)
@@ -71,8 +67,6 @@ class Quantizer(nn.Module):
 def _codes_by_closeness(residual: np.ndarray, codebooks: np.ndarray) -> Iterator[tuple[int, ...]]:
     """Every code, changing the last digits first, since they say least."""
     for digit in np.square(residual - codebooks[0]).sum(1).argsort(kind="stable").tolist():
-        rests = (
-            _codes_by_closeness(residual - codebooks[0, digit], codebooks[1:]) if len(codebooks) > 1 else [()]
-        )
+        rests = _codes_by_closeness(residual - codebooks[0, digit], codebooks[1:]) if len(codebooks) > 1 else [()]
         for rest in rests:
             yield digit, *rest

@@ -13,12 +13,13 @@ from kgc.graph import Ints
 from kgc.optimizer import Optimizer
 
 BATCH = 2048
-STEPS = 120
-LEARNING_RATE = 3e-3
+STEPS = 300
+LEARNING_RATE = 1e-3
 LARGEST_CODEBOOK = 256
 
 
-def train_quantizer(vectors: Tensor, budget: Budget, seed: int) -> Quantizer:
+def train_quantizer(vectors: Tensor, importance: Tensor, budget: Budget, seed: int) -> Quantizer:
+    """Vectors are drawn in proportion to their importance, so the important ones are rebuilt most exactly."""
     from vector_quantize_pytorch import ResidualVQ  # slow to import, and answering does not need it
 
     torch.manual_seed(seed)
@@ -37,10 +38,10 @@ def train_quantizer(vectors: Tensor, budget: Budget, seed: int) -> Quantizer:
     ).to(vectors.device)
     optimizer = Optimizer(quantizer.parameters(), LEARNING_RATE)
     for done in budget.steps(STEPS, "Training codes"):
-        batch = vectors[torch.randperm(len(vectors))[:BATCH]]
+        batch = vectors[importance.multinomial(BATCH, replacement=True)]
         quantized, _, commitment = residual_vq(quantizer.to_latents(batch)[None])
         reconstruction = F.mse_loss(quantizer.from_latents(quantized[0]), batch) / quantizer.spread**2
-        optimizer.minimize(reconstruction + 0.25 * commitment.mean(), done)
+        optimizer.minimize(reconstruction + commitment.sum(), done)
     quantizer.codebooks.copy_(residual_vq.codebooks)
     return quantizer.eval()
 

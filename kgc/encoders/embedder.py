@@ -14,7 +14,7 @@ from kgc.graph import Adjacency, Ints
 
 EncoderName = Literal["gcn", "rrea"]
 
-WIDTH = 128
+WIDTH = 64
 # Weights that all entities share get large, steady gradients. These factors slow them beside the free vectors.
 PROFILE_SCALE, ENCODER_SCALE = 0.05, 0.1
 FREE_VECTOR_DROPOUT = 0.1
@@ -39,9 +39,7 @@ class Embedder(nn.Module):
         return inputs + ENCODER_SCALE * self.output(torch.cat(self.encoder(links, inputs), 1))
 
     def query_vectors(self, vectors: Tensor, queries: Tensor) -> Tensor:
-        return complex_product(
-            vectors.index_select(0, queries[:, 0]), self.relations.index_select(0, queries[:, 1])
-        )
+        return complex_product(vectors.index_select(0, queries[:, 0]), self.relations.index_select(0, queries[:, 1]))
 
     @torch.no_grad()
     def retrieve(self, vectors: Tensor, queries: Ints, known: Adjacency, count: int) -> Candidates:
@@ -51,9 +49,7 @@ class Embedder(nn.Module):
         rows, places = (answers >= 0).nonzero(as_tuple=True)
         scores[rows, answers[rows, places]] = -torch.inf
         best = scores.topk(min(count, len(vectors)))
-        return Candidates(
-            queries, best.indices.masked_fill(best.values.isinf(), -1).numpy(), best.values.numpy()
-        )
+        return Candidates(queries, best.indices.masked_fill(best.values.isinf(), -1).numpy(), best.values.numpy())
 
 
 def complex_product(heads: Tensor, relations: Tensor) -> Tensor:

@@ -18,20 +18,12 @@ class Links:
 
     def __init__(self, adjacency: Adjacency, device: torch.device) -> None:
         self.profiles = Profiles(adjacency, device)
-        self.groups = Pattern(
-            adjacency.group_starts, adjacency.group_relations, adjacency.directed_relations, device
-        )
+        self.groups = Pattern(adjacency.group_starts, adjacency.group_relations, adjacency.directed_relations, device)
         starts = adjacency.edge_starts[adjacency.group_starts]
         self.senders, order = Pattern(starts, adjacency.targets, adjacency.entities, device).transposed
-        edge_groups = np.repeat(np.arange(len(adjacency.group_relations)), adjacency.group_sizes)[
-            order.cpu().numpy()
-        ]
-        self.relations = Pattern(
-            starts, adjacency.group_relations[edge_groups], adjacency.directed_relations, device
-        )
-        self.edge_groups = torch.from_numpy(edge_groups).to(
-            device
-        )  # the (sender, relation) group of each edge
+        edge_groups = np.repeat(np.arange(len(adjacency.group_relations)), adjacency.group_sizes)[order.cpu().numpy()]
+        self.relations = Pattern(starts, adjacency.group_relations[edge_groups], adjacency.directed_relations, device)
+        self.edge_groups = torch.from_numpy(edge_groups).to(device)  # the (sender, relation) group of each edge
         self.degrees = self.senders.starts.diff()
 
     @cached_property
@@ -41,8 +33,6 @@ class Links:
         An edge of A weighs its relation's functionality: distinct senders / edges.
         """
         relations, receivers = self.relations.columns, self.senders.rows
-        weights = (self.groups.columns.bincount() / relations.bincount())[relations].clamp(
-            min=LOWEST_EDGE_WEIGHT
-        )
+        weights = (self.groups.columns.bincount() / relations.bincount())[relations].clamp(min=LOWEST_EDGE_WEIGHT)
         scales = weights.new_ones(len(self.degrees)).index_add(0, receivers, weights).rsqrt()
         return scales[receivers] * weights * scales[self.senders.columns], scales.square()

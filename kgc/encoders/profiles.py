@@ -34,6 +34,4 @@ class ProfileEncoder(nn.Module):
 
     def forward(self, profiles: Profiles) -> Tensor:
         """One vector for each distinct profile."""
-        return self.output(
-            (profiles.pattern.weighted_sum(profiles.log_counts, self.relations) + self.bias).relu()
-        )
+        return self.output((profiles.pattern.weighted_sum(profiles.log_counts, self.relations) + self.bias).relu())

@@ -34,7 +34,5 @@ def attend_to_reflections(links: Links, vectors: Tensor, normals: Tensor, attent
         + (normals @ for_relation).index_select(0, groups.columns)
     )
     weights = links.senders.softmax(logits.index_select(0, links.edge_groups))
-    along_normals = links.relations.weighted_sum(
-        weights * projections.index_select(0, links.edge_groups), normals
-    )
+    along_normals = links.relations.weighted_sum(weights * projections.index_select(0, links.edge_groups), normals)
     return links.senders.weighted_sum(weights, vectors) - 2 * along_normals

@@ -27,9 +27,7 @@ class Pattern:
     @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
         matrix, device = self._matrix.tocsc(), self.starts.device
-        return Pattern(matrix.indptr, matrix.indices, matrix.shape[0], device), torch.tensor(matrix.data).to(
-            device
-        )
+        return Pattern(matrix.indptr, matrix.indices, matrix.shape[0], device), torch.tensor(matrix.data).to(device)
 
     def weighted_sum(self, values: Tensor, vectors: Tensor) -> Tensor:
         """For each row, the sum over its entries of value * vectors[column]."""
@@ -78,9 +76,7 @@ class _Dots(torch.autograd.Function):
         ctx.save_for_backward(left, right)
         if not left.is_cpu:
             return (left[pattern.rows] * right[pattern.columns]).sum(-1)
-        arrays = (
-            tensor.detach().contiguous().numpy() for tensor in (pattern.rows, pattern.columns, left, right)
-        )
+        arrays = (tensor.detach().contiguous().numpy() for tensor in (pattern.rows, pattern.columns, left, right))
         return torch.from_numpy(_dots(*arrays))
 
     @staticmethod

@@ -13,21 +13,20 @@ from kgc.encoders.links import Links
 from kgc.graph import Split, both_directions
 from kgc.optimizer import Optimizer
 
-HIDDEN_SHARE = 0.15
+HIDDEN_SHARE = 0.08
 BATCH = 4096
-NEGATIVES = 768
+NEGATIVES = 384
 LEARNING_RATE = 0.03
-N3_WEIGHT = 0.01
-EPOCHS = 10
-FEWEST_STEPS = 150
+N3_WEIGHT = 0.02
+WEIGHT_DECAY = 0.3
+EPOCHS = 16
+FEWEST_STEPS = 400
 
 
-def train_embedder(
-    split: Split, encoder: EncoderName, budget: Budget, seed: int, device: torch.device
-) -> Embedder:
+def train_embedder(split: Split, encoder: EncoderName, budget: Budget, seed: int, device: torch.device) -> Embedder:
     torch.manual_seed(seed)
     embedder = Embedder(len(split.graph.entities), 2 * len(split.graph.relations), encoder).to(device)
-    optimizer = Optimizer(embedder.parameters(), LEARNING_RATE)
+    optimizer = Optimizer(embedder.parameters(), LEARNING_RATE, WEIGHT_DECAY)
     lessons = _lessons(split, np.random.default_rng(seed), device)
     with budget.paused():  # a first pass compiles the kernels
         _loss(embedder, *next(lessons)).backward()
@@ -63,9 +62,7 @@ def _sampled_softmax(queries: Tensor, answers: Tensor, vectors: Tensor, degrees:
     logits = torch.addmm(-chances[negatives].log(), queries, vectors.index_select(0, negatives).T)
     places = torch.searchsorted(negatives, answers.contiguous()).clamp(max=len(negatives) - 1)
     drawn = (negatives[places] == answers).nonzero()[:, 0]
-    logits.data[
-        drawn, places[drawn]
-    ] = -1e4  # an answer is not its own negative; no gradient reaches this far
+    logits.data[drawn, places[drawn]] = -1e4  # an answer is not its own negative; no gradient reaches this far
     own = (queries * vectors.index_select(0, answers)).sum(1, keepdim=True)
     return F.cross_entropy(torch.cat([own, logits], 1), torch.zeros_like(answers))
 

@@ -56,8 +56,7 @@ def _figures(ranks: Ranks, queries: Ints, relation_ids: list[str]) -> dict[str, 
             ("tail", "head")[side]: _both_protocols(ranks[backwards == side]) for side in np.unique(backwards)
         },
         "relations": {
-            relation_ids[number]: _both_protocols(ranks[relations == number])
-            for number in np.unique(relations)
+            relation_ids[number]: _both_protocols(ranks[relations == number]) for number in np.unique(relations)
         },
     }
 

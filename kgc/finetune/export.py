@@ -13,9 +13,7 @@ MARKER = "kgc-serve.txt"
 
 def export_merged(network: Any, tokenizer: Any, code_token_names: list[str], name: str, folder: Path) -> str:
     """Returns the command that serves the folder. Only an earlier export is ever replaced."""
-    if folder.exists() and not (
-        folder.is_dir() and ((folder / MARKER).exists() or not any(folder.iterdir()))
-    ):
+    if folder.exists() and not (folder.is_dir() and ((folder / MARKER).exists() or not any(folder.iterdir()))):
         raise InputError(f"{folder} exists and is not an exported model; it is left alone, so choose another")
     command = shlex.join(
         [
@@ -30,7 +28,8 @@ def export_merged(network: Any, tokenizer: Any, code_token_names: list[str], nam
                 "--port",
                 "8001",
             ),
-            *("--max-model-len", "2048", "--hf-overrides", '{"head_dtype":"float32"}'),
+            *("--dtype", str(network.dtype).removeprefix("torch."), "--max-model-len", "2048"),
+            *("--hf-overrides", '{"head_dtype":"float32"}'),
         ]
     )
     tokenizer.add_tokens(code_token_names)

@@ -45,9 +45,7 @@ def _verdict_loss(model: LocalModel, prompts: Prompts, batch: Columns) -> Tensor
 def _cosc_examples(prompts: Prompts, shortlists: Candidates, right: NDArray[np.bool_]) -> Columns:
     return {
         "listing": list(map(prompts.listing, shortlists.queries, shortlists.entities)),
-        "reply": [
-            prompts.reply(row[answers]) for row, answers in zip(shortlists.entities, right, strict=True)
-        ],
+        "reply": [prompts.reply(row[answers]) for row, answers in zip(shortlists.entities, right, strict=True)],
     }
 
 

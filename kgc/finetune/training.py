@@ -50,7 +50,7 @@ def train_adapter(
     examples = Dataset.from_dict(objective.examples(prompts, shortlists, right))
     network = adapted.get_base_model()
     if network.num_parameters() >= CHECKPOINTED_FROM_PARAMETERS:
-        network.gradient_checkpointing_enable({"use_reentrant": False})
+        network.activation_checkpointing_enable()
     model, accelerator = LocalModel(network.train()), Accelerator(cpu=network.device.type == "cpu")
     optimizer = Optimizer(adapted.parameters(), LEARNING_RATE_TIMES_WIDTH / network.config.hidden_size)
 

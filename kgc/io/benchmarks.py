@@ -34,9 +34,7 @@ def locate(graph: str | Path) -> Path:
     if (data := os.environ.get("KGC_DATA")) and Path(data, name).is_dir():
         return Path(data, name)
     if name not in DOWNLOADS:
-        raise InputError(
-            f"{graph} is no file, no folder, and none of the benchmarks ({', '.join(DOWNLOADS)})"
-        )
+        raise InputError(f"{graph} is no file, no folder, and none of the benchmarks ({', '.join(DOWNLOADS)})")
     return _download(name)
 
 

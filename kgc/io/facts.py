@@ -50,9 +50,7 @@ class FactTable:
                 return cls._below_header(path, rows[place:], columns)
         start = next((place for place, row in enumerate(rows) if not _is_title(row)), None)
         if start is None or start > MOST_TITLE_ROWS:
-            raise InputError(
-                f"{path}, line {rows[0].line}: three columns are needed: head, relation and tail"
-            )
+            raise InputError(f"{path}, line {rows[0].line}: three columns are needed: head, relation and tail")
         return cls._by_position(path, rows, start if titles else 0)
 
     @classmethod
@@ -60,9 +58,7 @@ class FactTable:
         header, *body = rows
         names = [name.lower() for name in header.cells]
         if "negated" in names:
-            raise InputError(
-                f"{path} has a column 'negated'; remove the rows that are not facts, and the column"
-            )
+            raise InputError(f"{path} has a column 'negated'; remove the rows that are not facts, and the column")
         _refuse_wider(path, body, len(names))
         body = [row for row in body if row.cells != header.cells]  # files joined end to end repeat it
         ignored = [name for column, name in enumerate(header.cells) if name and column not in columns]
@@ -71,11 +67,7 @@ class FactTable:
 
     @classmethod
     def _by_position(cls, path: Path, rows: list[Row], start: int) -> "FactTable":
-        notes = (
-            [f"{path}: passed over the rows above line {rows[start].line}, which are no facts"]
-            if start
-            else []
-        )
+        notes = [f"{path}: passed over the rows above line {rows[start].line}, which are no facts"] if start else []
         rows = rows[start:]
         first = 1 if _has_row_numbers(rows) else 0
         _refuse_wider(path, rows, first + 3, "; name the columns head, relation and tail in a header")
@@ -85,12 +77,8 @@ class FactTable:
         """The complete rows. The others are noted."""
         if gaps := [str(row.line) for row in self.rows if not all(row.cells)]:
             lines = ", ".join(gaps[:10]) + (", ..." if len(gaps) > 10 else "")
-            self.notes.append(
-                f"{self.path}: left out {len(gaps)} rows with an empty or missing cell (lines {lines})"
-            )
-        triples = [
-            (head, relation, tail) for _, (head, relation, tail) in self.rows if head and relation and tail
-        ]
+            self.notes.append(f"{self.path}: left out {len(gaps)} rows with an empty or missing cell (lines {lines})")
+        triples = [(head, relation, tail) for _, (head, relation, tail) in self.rows if head and relation and tail]
         if not triples:
             raise InputError(f"{self.path} holds no fact")
         return triples
@@ -116,9 +104,7 @@ def drop_unknown_headers(tables: Sequence[FactTable]) -> None:
     for table in tables:
         if not table.has_header and len(table.rows) > 1 and values.isdisjoint(table.rows[0].cells):
             header = table.rows.pop(0)
-            table.notes.append(
-                f"{table.path}: took line {header.line} ({', '.join(header.cells)}) for a header"
-            )
+            table.notes.append(f"{table.path}: took line {header.line} ({', '.join(header.cells)}) for a header")
             heads, relations, tails = (len({row.cells[column] for row in table.rows}) for column in range(3))
             if relations > 2 * min(heads, tails):
                 raise InputError(
@@ -150,18 +136,11 @@ def _has_row_numbers(rows: list[Row]) -> bool:
     return len(rows[0].cells) > 3 and not rows[0].cells[0] and all(map(str.isdigit, numbers))
 
 
-def _refuse_wider(
-    path: Path, rows: list[Row], width: int, remedy: str = "; is a separator not quoted?"
-) -> None:
+def _refuse_wider(path: Path, rows: list[Row], width: int, remedy: str = "; is a separator not quoted?") -> None:
     for row in rows:
         if len(row.cells) > width and any(row.cells[width:]):
-            raise InputError(
-                f"{path}, line {row.line}: {len(row.cells)} cells, where {width} are expected{remedy}"
-            )
+            raise InputError(f"{path}, line {row.line}: {len(row.cells)} cells, where {width} are expected{remedy}")
 
 
 def _picked(rows: list[Row], columns: Sequence[int]) -> list[Row]:
-    return [
-        Row(line, [cells[column] if column < len(cells) else "" for column in columns])
-        for line, cells in rows
-    ]
+    return [Row(line, [cells[column] if column < len(cells) else "" for column in columns]) for line, cells in rows]

@@ -26,9 +26,7 @@ _STORED_NAME = re.compile(r"[a-z_]+-[0-9a-f]{16}\.(safetensors|parquet|json)")
 def check_writable(folder: Path) -> None:
     """Raise now, before any long work, if a model could not be saved there."""
     if folder.exists() and not (folder.is_dir() and _is_ours(folder)):
-        raise ModelFolderError(
-            f"{folder} exists and is not a model folder; it is left alone, so choose another"
-        )
+        raise ModelFolderError(f"{folder} exists and is not a model folder; it is left alone, so choose another")
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise ModelFolderError(f"{folder} cannot be written: {nearest} is not a writable folder")
@@ -49,9 +47,7 @@ def write_folder(folder: Path, manifest: dict[str, Any], files: dict[str, bytes]
                 if _STORED_NAME.fullmatch(file.name) and file.name not in stored.values():
                     file.unlink()
     except OSError as error:
-        raise ModelFolderError(
-            f"{folder} could not be saved: {error}. A model that was there is unchanged"
-        ) from error
+        raise ModelFolderError(f"{folder} could not be saved: {error}. A model that was there is unchanged") from error
 
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -106,11 +102,5 @@ def _reporting_damage(folder: Path, name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = (
-            error.strerror
-            if isinstance(error, OSError)
-            else f"no {error}"
-            if type(error) is KeyError
-            else error
-        )
+        cause = error.strerror if isinstance(error, OSError) else f"no {error}" if type(error) is KeyError else error
         raise ModelFolderError(f"{folder} is damaged: {name}: {cause}. Restore it, or train again") from error

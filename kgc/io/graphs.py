@@ -31,13 +31,9 @@ class Source:
     def read(cls, graph: str | Path, required: str, optional: Sequence[str] = ()) -> "Source":
         """Files of other splits are not opened."""
         path = locate(graph)
-        files = (
-            {name: _find(path, name) for name in (required, *optional)} if path.is_dir() else {required: path}
-        )
+        files = {name: _find(path, name) for name in (required, *optional)} if path.is_dir() else {required: path}
         if files[required] is None:
-            raise InputError(
-                f"{path} has no {required} split: no {required}.tsv, {required}.txt or {required}.csv"
-            )
+            raise InputError(f"{path} has no {required} split: no {required}.tsv, {required}.txt or {required}.csv")
         tables = {name: FactTable.read(file) for name, file in files.items() if file}
         drop_unknown_headers(list(tables.values()))
         splits = {name: list(dict.fromkeys(table.triples())) for name, table in tables.items()}
@@ -58,18 +54,14 @@ class Source:
     def graph(self) -> Graph:
         """The training facts, over the ids of all that was read. Neither row order nor repeats make a difference."""
         facts = self.facts
-        entities = self._vocabulary(
-            "entity", {fact[side] for fact in facts for side in (0, 2)}, rows_add_ids=True
-        )
+        entities = self._vocabulary("entity", {fact[side] for fact in facts for side in (0, 2)}, rows_add_ids=True)
         relations = self._vocabulary("relation", {fact[1] for fact in facts}, rows_add_ids=False)
         return Graph(entities, relations, number_facts(self.splits["train"], entities.ids, relations.ids))
 
     def _vocabulary(self, kind: str, in_facts: set[str], rows_add_ids: bool) -> Vocabulary:
         names, descriptions = (self._texts(f"{kind}_{what}", in_facts) for what in ("names", "descriptions"))
         ids = sorted(in_facts.union(names, descriptions) if rows_add_ids else in_facts)
-        return Vocabulary(
-            ids, [names.get(id_) or id_ for id_ in ids], [descriptions.get(id_, "") for id_ in ids]
-        )
+        return Vocabulary(ids, [names.get(id_) or id_ for id_ in ids], [descriptions.get(id_, "") for id_ in ids])
 
     def _texts(self, stem: str, in_facts: set[str]) -> dict[str, str]:
         file = _find(self.path, stem) if self.path.is_dir() else None
@@ -79,9 +71,7 @@ class Source:
         if rows[0].cells[0].lower() in {"id", "entity", "relation"} - in_facts:
             rows = rows[1:]
         if wide := next((row for row in rows if any(row.cells[2:])), None):
-            raise InputError(
-                f"{file}, line {wide.line}: {len(wide.cells)} cells, where an id and a text are expected"
-            )
+            raise InputError(f"{file}, line {wide.line}: {len(wide.cells)} cells, where an id and a text are expected")
         texts = {cells[0]: "".join(cells[1:]) for _, cells in rows if cells[0]}
         if in_facts.isdisjoint(texts):
             raise InputError(f"{file}: its first column holds no id of the graph")

@@ -14,9 +14,7 @@ def check_result_path(path: Path) -> None:
     if path.suffix != ".jsonl":
         raise InputError(f"{path}: results are written as JSON Lines, so the name must end in .jsonl")
     if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(
-            f"{path} cannot be written: it is a folder, or {path.parent} is not a writable folder"
-        )
+        raise InputError(f"{path} cannot be written: it is a folder, or {path.parent} is not a writable folder")
 
 
 def write_results(path: Path, records: Iterable[dict[str, Any]]) -> None:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import unicodedata
 import zlib
 from collections import Counter
@@ -16,7 +17,7 @@ import charset_normalizer
 from kgc.errors import InputError
 
 SEPARATORS = "\t,;|"
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by precedence
 SAMPLED_LINES = 200
 
 
@@ -33,9 +34,7 @@ def read_rows(path: Path, columns: int) -> list[Row]:
     """The rows that are not empty, trimmed and in NFC. `columns` is the fewest that the table should have."""
     text = unicodedata.normalize("NFC", _read_text(path))
     separator = _separator(text, columns)
-    rows = list(
-        _parse(path, text, separator, quoted=_is_quoted(text) if separator == "\t" else separator != " ")
-    )
+    rows = list(_parse(path, text, separator, quoted=_is_quoted(text) if separator == "\t" else separator != " "))
     if not rows:
         raise InputError(f"{path} is empty")
     return rows
@@ -46,7 +45,10 @@ def _read_text(path: Path) -> str:
         data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    fitting = charset_normalizer.from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    decoded = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path} is not a text table; save it as CSV or TSV in UTF-8")
     return str(decoded)
@@ -98,6 +100,4 @@ def _parse(path: Path, text: str, separator: str, quoted: bool) -> Iterator[Row]
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: a quote is not closed, or a cell is too long ({error})"
-        ) from error
+        raise InputError(f"{path}, line {line}: a quote is not closed, or a cell is too long ({error})") from error

@@ -47,10 +47,7 @@ class Prompts:
         """The default form: the model says yes or no after each candidate."""
         return Branches(
             self._question(query, QUERY_DESCRIPTION_TOKENS),
-            [
-                self._entity(entity, CANDIDATE_DESCRIPTION_TOKENS, "?")
-                for entity in candidates[candidates >= 0]
-            ],
+            [self._entity(entity, CANDIDATE_DESCRIPTION_TOKENS, "?") for entity in candidates[candidates >= 0]],
         )
 
     def listing(self, query: Ints, candidates: Ints) -> list[int]:
@@ -82,9 +79,7 @@ class Prompts:
         entities = self._graph.entities
         tokens = self._codes[entity].tolist() + self._text(" " + entities.names[entity])[:NAME_TOKENS]
         if description_tokens and entities.descriptions[entity]:
-            tokens += (
-                self._text(",") + self._text(" " + entities.descriptions[entity][:400])[:description_tokens]
-            )
+            tokens += self._text(",") + self._text(" " + entities.descriptions[entity][:400])[:description_tokens]
         return tokens + self._text(ending)
 
     def _encode(self, text: str) -> list[int]:

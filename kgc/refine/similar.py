@@ -76,9 +76,7 @@ def _most_similar(adjacency: Adjacency, entity: int, tally: NDArray, met: NDArra
 
 
 @njit(cache=True)
-def _tally_answers(
-    adjacency: Adjacency, entities: Ints, amounts: Ints, relation: int, tally: NDArray
-) -> None:
+def _tally_answers(adjacency: Adjacency, entities: Ints, amounts: Ints, relation: int, tally: NDArray) -> None:
     for place, entity in enumerate(entities):
         for answer in targets_of(adjacency, entity, relation):
             tally[answer] += amounts[place]

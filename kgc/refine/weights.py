@@ -50,9 +50,7 @@ class Judge:
     def gain(self, before: Candidates, after: Candidates) -> Gain:
         """The change in MRR. The answers of one query move together, so the interval counts queries."""
         counts = self.answers.answer_counts(before.queries)
-        changes = self.ranks(after).reciprocal_sums(len(after)) - self.ranks(before).reciprocal_sums(
-            len(before)
-        )
+        changes = self.ranks(after).reciprocal_sums(len(after)) - self.ranks(before).reciprocal_sums(len(before))
         mean = changes.sum() / counts.sum()
         return Gain(float(mean), float(1.96 * np.linalg.norm(changes - mean * counts) / counts.sum()))
 

@@ -27,9 +27,7 @@ def load_base(base: str, device: torch.device, revision: str | None = None) -> t
     try:
         config = transformers.AutoConfig.from_pretrained(base, revision=revision, trust_remote_code=False)
         if config.model_type != "llama":
-            raise InputError(
-                f"{base} is a {config.model_type} model; the base must have the Llama architecture"
-            )
+            raise InputError(f"{base} is a {config.model_type} model; the base must have the Llama architecture")
         network = transformers.AutoModelForCausalLM.from_pretrained(
             base,
             revision=revision,
@@ -37,9 +35,7 @@ def load_base(base: str, device: torch.device, revision: str | None = None) -> t
             device_map=device,
             use_safetensors=True,
         )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            base, revision=revision, trust_remote_code=False
-        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(base, revision=revision, trust_remote_code=False)
     except (OSError, ValueError) as error:
         remedy = (
             ""

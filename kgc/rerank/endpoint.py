@@ -29,9 +29,7 @@ class Endpoint:
             base_url=address, timeout=TIMEOUT, headers={"Authorization": f"Bearer {key}"} if key else {}
         )
         with self._reporting_faults(self.url):
-            served = [
-                model["id"] for model in self.client.get("/v1/models").raise_for_status().json()["data"]
-            ]
+            served = [model["id"] for model in self.client.get("/v1/models").raise_for_status().json()["data"]]
         if model_name not in served:
             raise EndpointError(
                 f"{self.url} serves {', '.join(served) or 'no model'}, and this model's reranker is {model_name}; "
@@ -40,9 +38,7 @@ class Endpoint:
 
     def log_odds(self, prompts: Sequence[Branches], tokens: list[int]) -> Floats:
         # A query's sequences stand together, so that the server's prefix cache serves all but the first.
-        sequences = [
-            prompt.prefix + continuation for prompt in prompts for continuation in prompt.continuations
-        ]
+        sequences = [prompt.prefix + continuation for prompt in prompts for continuation in prompt.continuations]
         options = {
             "max_tokens": 1,
             "logprobs": 1,
@@ -51,16 +47,15 @@ class Endpoint:
         }
         keys = [f"token_id:{token}" for token in tokens]
         with self._reporting_faults(self.url):
-            returned = [
-                choice["logprobs"]["top_logprobs"][0] for choice in self._complete(sequences, options)
-            ]
+            returned = [choice["logprobs"]["top_logprobs"][0] for choice in self._complete(sequences, options)]
             if not all(key in logprobs for logprobs in returned for key in keys):
                 raise EndpointError(f"{self.url} ignored logprob_token_ids, which needs vLLM 0.26 or newer")
-            return np.array([logprobs[keys[0]] - logprobs[keys[1]] for logprobs in returned])
+            odds = np.array([logprobs[keys[0]] - logprobs[keys[1]] for logprobs in returned])
+        if not np.isfinite(odds).all():
+            raise EndpointError(f"{self.url} returned a score that is not a number")
+        return odds
 
-    def write(
-        self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int
-    ) -> list[list[int]]:
+    def write(self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int) -> list[list[int]]:
         options = {
             "max_tokens": limit,
             "allowed_token_ids": allowed,

@@ -42,9 +42,7 @@ class LocalModel:
         logits = self._logits(states[ends], tokens)
         return (logits[:, 0] - logits[:, 1]).split([len(prompt.continuations) for prompt in prompts])
 
-    def reply_logits(
-        self, prompts: Sequence[list[int]], replies: Sequence[list[int]], tokens: list[int]
-    ) -> Tensor:
+    def reply_logits(self, prompts: Sequence[list[int]], replies: Sequence[list[int]], tokens: list[int]) -> Tensor:
         """The logits of `tokens` before each token of each reply, [all reply tokens, tokens]."""
         pairs = list(zip(prompts, replies, strict=True))
         states = self._states(self._padded([prompt + reply[:-1] for prompt, reply in pairs], 0))
@@ -52,9 +50,7 @@ class LocalModel:
         return self._logits(torch.cat(spans), tokens)
 
     @torch.inference_mode()
-    def write(
-        self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int
-    ) -> list[list[int]]:
+    def write(self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int) -> list[list[int]]:
         replies: dict[int, list[int]] = {}
         lengths = list(map(len, prompts))
         bias = torch.full((self.network.config.vocab_size,), -torch.inf, device=self.device)
@@ -82,18 +78,14 @@ class LocalModel:
         return F.linear(states.float(), self.network.get_output_embeddings().weight[tokens].float())
 
     def _padded(self, sequences: Sequence[Sequence[Any]], padding: int, side: str = "right") -> Tensor:
-        return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, padding, side).to(
-            self.device
-        )
+        return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, padding, side).to(self.device)
 
 
 def _packed(prompt: Branches) -> list[tuple[int, int, int]]:
     """(token, position, branch) for the prefix, which is branch 0, and then for each continuation."""
     packed = [(token, position, 0) for position, token in enumerate(prompt.prefix)]
     for branch, continuation in enumerate(prompt.continuations, 1):
-        packed += [
-            (token, position, branch) for position, token in enumerate(continuation, len(prompt.prefix))
-        ]
+        packed += [(token, position, branch) for position, token in enumerate(continuation, len(prompt.prefix))]
     return packed
 
 

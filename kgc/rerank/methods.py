@@ -16,9 +16,7 @@ class LanguageModel(Protocol):
     def log_odds(self, prompts: Sequence[Branches], tokens: list[int]) -> Floats:
         """For every continuation of every prompt in turn: the first token's logit less the second's."""
 
-    def write(
-        self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int
-    ) -> list[list[int]]:
+    def write(self, prompts: Sequence[list[int]], allowed: list[int], stop: int, limit: int) -> list[list[int]]:
         """Greedy continuations, made of the allowed tokens and without the one that stops them."""
 
 

@@ -82,9 +82,7 @@ def _log_counts(adjacency: Adjacency, logs: NDArray, nodes: NDArray, asked: NDAr
         for slot in range(nodes.shape[1]):
             if nodes[query, slot] >= 0:
                 for side in range(2):
-                    counts[query, slot, side] = logs[
-                        count_of(adjacency, nodes[query, slot], asked[query] ^ side)
-                    ]
+                    counts[query, slot, side] = logs[count_of(adjacency, nodes[query, slot], asked[query] ^ side)]
     return counts
 
 
@@ -361,9 +359,7 @@ def _mark_slots(kept: NDArray, slots: NDArray, marked: bool) -> None:
 
 
 @_routine
-def _list_receivers(
-    edge_starts: NDArray, targets: NDArray, group: int, slots: NDArray, receivers: NDArray
-) -> int:
+def _list_receivers(edge_starts: NDArray, targets: NDArray, group: int, slots: NDArray, receivers: NDArray) -> int:
     count = 0
     for edge in range(edge_starts[group], edge_starts[group + 1]):
         slot = slots[targets[edge]]

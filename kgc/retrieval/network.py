@@ -26,9 +26,7 @@ class Shape:
         """Sparse graphs need longer paths; dense ones need wider frontiers."""
         degrees = adjacency.degrees
         sparse = degrees[degrees > 0].mean() < 10
-        return cls(
-            adjacency.directed_relations, [50, 100, 150, 200, 200, 250] if sparse else [150, 250, 300, 500]
-        )
+        return cls(adjacency.directed_relations, [50, 100, 150, 200, 200, 250] if sparse else [150, 250, 300, 500])
 
 
 class Scored(NamedTuple):
@@ -95,9 +93,7 @@ class Network(nn.Module):
         operations, kinds = terrain.operations, terrain.profiles.kinds
         kept, asked = queries[:, :1], queries[:, 1]
         query_vectors = self.queries[asked]
-        tastes = self.tastes[asked] + 0.2 * self.shared_tastes(query_vectors).unflatten(
-            1, (-1, self.shape.width)
-        )
+        tastes = self.tastes[asked] + 0.2 * self.shared_tastes(query_vectors).unflatten(1, (-1, self.shape.width))
         count_weights = self.count_weights[asked] + self.shared_count_weights
 
         def describe(nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -117,9 +113,7 @@ class Network(nn.Module):
 
             sampler = Sampler(layer.probe, tastes[:, depth], count_weights[:, depth], profile_table, kinds)
             offered = terrain.common_answers[asked] if last else kept[:, :0]
-            new = operations.select(
-                kept, senders, relations, asked, sampler, offered, self.shape.new_nodes[depth]
-            )
+            new = operations.select(kept, senders, relations, asked, sampler, offered, self.shape.new_nodes[depth])
             kept = torch.cat([kept, _trimmed(new)], 1)
             sampled_slots = kept.shape[1]
             if last and required is not None:

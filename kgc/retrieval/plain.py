@@ -67,9 +67,7 @@ class PlainOperations:
         evidence.index_put_((query, target), messages @ sampler.probe, accumulate=True)
         eligible = torch.zeros_like(evidence, dtype=torch.bool)
         eligible[query, target] = True
-        eligible.scatter_(1, offered % (self.entities + 1), True).scatter_(
-            1, kept % (self.entities + 1), False
-        )
+        eligible.scatter_(1, offered % (self.entities + 1), True).scatter_(1, kept % (self.entities + 1), False)
         everything = torch.arange(self.entities, device=kept.device).expand(len(kept), -1)
         scores = squash(evidence[:, :-1]) + (sampler.tastes @ sampler.profiles.T)[:, sampler.kinds]
         scores += (self.log_counts(everything, asked) * sampler.count_weights[:, None]).sum(-1)
@@ -80,9 +78,7 @@ class PlainOperations:
         """Sum sender * relation over each kept node's incoming edges. `senders` fill the first slots."""
         query, target, messages = self._messages(kept[:, : senders.shape[1]], senders, relations)
         received = senders.new_zeros(len(kept) * self.entities, senders.shape[2])
-        received = received.index_add(0, query * self.entities + target, messages).unflatten(
-            0, (len(kept), -1)
-        )
+        received = received.index_add(0, query * self.entities + target, messages).unflatten(0, (len(kept), -1))
         received = received.take_along_dim(kept.clamp(min=0)[..., None], 1) * (kept >= 0)[..., None]
         sizes = (1 + received.square().mean(-1)).sqrt()
         return Received(received / sizes[..., None], sizes.log(), received @ probe)

@@ -1,0 +1,38 @@
+"""Test MRR of an encoder's embeddings alone, and of the vectors rebuilt from their codes: GRAPH."""
+
+import time
+
+import torch
+import typer
+
+from kgc.budget import Budget
+from kgc.candidates import Stage
+from kgc.encoders import EncoderName, Links
+from kgc.evaluation import Exam
+from kgc.hardware import prepare_device
+from kgc.pipeline import CANDIDATES
+from kgc.training import read_split, train_structure
+
+
+def main(graph: str, encoder: EncoderName = "gcn", seed: int = 0) -> None:
+    device, split = prepare_device(), read_split(graph, seed, Budget())
+    started = time.perf_counter()
+    embedder, quantizer, codes, figures = train_structure(split, encoder, Budget(), seed, device)
+    print(f"{encoder}: trained in {time.perf_counter() - started:.0f} s; {figures['codes']}")
+
+    adjacency, exam = split.adjacency(split.graph.facts), Exam(split, graph, "test")
+    with torch.no_grad():
+        tables = {"embeddings": embedder(Links(adjacency, device)), "rebuilt from codes": quantizer.decode(codes)}
+    report = exam.sit(
+        lambda queries: [
+            Stage(name, embedder.retrieve(table, queries, adjacency, CANDIDATES), 0.0) for name, table in tables.items()
+        ],
+        exam.queries,
+        batch_size=512,
+    )
+    for name, stage in report["stages"].items():
+        print(f"{name}: MRR {stage['mrr']:.4f}, Hits@1 {stage['hits@1']:.4f}, Hits@10 {stage['hits@10']:.4f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

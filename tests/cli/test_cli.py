@@ -1,0 +1,97 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import kgc
+from kgc.cli import main
+from kgc.demo import GRAPH
+from kgc.io.folders import read_folder
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["kgc", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output, errors = capsys.readouterr()
+        assert stop.value.code == status, errors
+        return errors if status else output
+
+    return run
+
+
+def test_help_loads_no_heavy_library():
+    trace = subprocess.run([sys.executable, "-X", "importtime", "-m", "kgc", "--help"], capture_output=True, text=True)
+    assert "finetune" in trace.stdout
+    assert not {"torch", "transformers", "numba"} & set(trace.stderr.split())
+
+
+def test_the_demo_prints_named_answers_from_every_stage(run, tiny_llama):
+    output = run("demo", "--base", tiny_llama, "--time", "15s")
+    assert "(Portugal, borders, ?)" in output
+    assert "Stages: retrieval, rerank, refine" in output
+
+
+def test_train_then_finetune_then_export(run, tiny_llama, tmp_path):
+    run("train", GRAPH / "train.tsv", "-o", tmp_path / "model", "--time", "8s", "--encoder", "rrea")
+    assert "run `kgc finetune`" in run("export", tmp_path / "model", "-o", tmp_path / "export", status=2)
+    run("finetune", tmp_path / "model", "--base", tiny_llama, "--time", "6s")
+    for _ in range(2):
+        assert run("export", tmp_path / "model", "-o", tmp_path / "export").startswith("vllm serve")
+    assert "not an exported model" in run("export", tmp_path / "model", "-o", tmp_path / "model", status=2)
+
+
+def test_the_command_line_and_python_agree(run, tuned):
+    printed = json.loads(run("complete", tuned, "--tail", "germany", "--relation", "is a city of", "-k", 3, "--json"))
+    assert printed == kgc.load(tuned).complete(tail="germany", relation="is a city of", k=3).to_dict()
+    assert list(printed) == ["head", "relation", "tail", "stages", "answers"]
+    assert list(printed["answers"][0]) == ["id", "name", "score", "confidence"]
+
+
+def test_a_queries_file_gets_one_line_a_row(run, trained, tmp_path):
+    (tmp_path / "q.csv").write_text(
+        "Portugal,borders,?\n?,nope,Spain\nSpain,borders,France\nSpain,,?\nPortugal,borders,?\n"
+    )
+    run("complete", trained, "--queries", tmp_path / "q.csv", "-o", tmp_path / "out.jsonl")
+    results = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text("utf-8").splitlines()]
+    assert ["error" in result for result in results] == [False, True, True, True, False]
+    assert ["answers" in result for result in results] == [True, False, False, False, True]
+
+
+def test_evaluation_as_json_and_as_a_table(run, tuned):
+    report = json.loads(run("evaluate", tuned, GRAPH, "--json"))
+    assert report["rankings"] == 120
+    assert list(report["stages"]) == ["retrieval", "refine", "rerank"]
+    assert report["mrr"] == report["stages"]["rerank"]["mrr"]
+    assert json.loads(run("evaluate", tuned, GRAPH, "--json", "--no-llm"))["mrr"] == report["stages"]["refine"]["mrr"]
+    assert json.loads(run("evaluate", tuned, GRAPH, "--json", "--limit", 7))["queries"] == 7
+    assert f"{report['mrr']:.3f}" in run("evaluate", tuned, GRAPH)
+
+
+def test_unknown_names(run, trained):
+    assert "did you mean 'Portugal'" in run("complete", trained, "--head", "Portugl", "--relation", "borders", status=2)
+    assert "unknown relation '[b]'" in run("complete", trained, "--head", "Portugal", "--relation", "[b]", status=2)
+
+
+def test_an_unreachable_endpoint(run, tuned):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert f"{url} cannot be reached" in run("evaluate", tuned, GRAPH, "--llm-url", url, status=2)
+
+
+def test_a_damaged_model(run, model_copy):
+    next(model_copy.glob("retrieval*")).write_bytes(b"")
+    assert "is damaged: retrieval" in run("evaluate", model_copy, GRAPH, status=2)
+
+
+def test_a_failed_run_leaves_the_model(run, model_copy, tmp_path):
+    before = read_folder(model_copy)
+    (tmp_path / "empty.csv").touch()
+    assert "empty.csv is empty" in run("train", tmp_path / "empty.csv", "-o", model_copy, status=2)
+    assert "cannot be loaded" in run("finetune", model_copy, "--base", tmp_path, status=2)
+    assert read_folder(model_copy) == before

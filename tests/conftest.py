@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+from support import save_tiny_llama
+
+import kgc
+from kgc.demo import GRAPH
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def float32_language_models():
+    """So that tolerances do not depend on the processor."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgc.rerank.base.language_model_dtype", lambda device: torch.float32)
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    return save_tiny_llama(tmp_path_factory.mktemp("llama"), tied=True)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a model of the demo graph."""
+    folder = tmp_path_factory.mktemp("trained")
+    kgc.train(GRAPH).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tuned(tmp_path_factory, trained, tiny_llama):
+    folder = tmp_path_factory.mktemp("tuned")
+    kgc.load(trained).finetune(tiny_llama, beta=0.5).save(folder)
+    return folder
+
+
+@pytest.fixture
+def model_copy(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "model")

@@ -1,0 +1,97 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import kgc
+from kgc.demo import GRAPH, QUESTIONS
+from kgc.io.folders import read_folder
+from kgc.io.graphs import Source
+from kgc.rerank.local import LocalModel
+
+
+def test_it_finds_facts_that_it_never_saw(trained):
+    model = kgc.load(trained)
+    completion = model.complete(head="Portugal", relation="borders", k=3)
+    assert completion.answers[0].name == "Spain"
+    assert completion.stages == ["retrieval", "refine"]
+    assert 1 > completion.answers[0].confidence > completion.answers[2].confidence >= 0
+    assert model.evaluate(GRAPH)["mrr"] > 0.8
+
+
+def test_known_facts_are_left_out_in_both_directions(trained):
+    model, facts = kgc.load(trained), set(Source.read(GRAPH, "train").facts)
+    tails = model.complete(head="Brazil", relation="borders", k=5000).answers
+    heads = model.complete(tail="Europe", relation="is on continent", k=5000).answers
+    assert min(len(tails), len(heads)) > 256
+    assert facts.isdisjoint(("Brazil", "borders", answer.id) for answer in tails)
+    assert facts.isdisjoint((answer.id, "is on continent", "Europe") for answer in heads)
+
+
+def test_a_batch_answers_as_single_queries_do(tuned):
+    model = kgc.load(tuned)
+    batch = model.complete_many([QUESTIONS[0], ("Atlantis", "borders", "?"), *QUESTIONS[1:]], k=3)
+    assert "unknown entity 'Atlantis'" in batch.pop(1).error
+    for together, question in zip(batch, QUESTIONS, strict=True):
+        [alone] = model.complete_many([question], k=3)
+        assert together.stages == ["retrieval", "rerank", "refine"]
+        assert [a.score for a in together.answers] == pytest.approx([a.score for a in alone.answers], abs=2e-3)
+
+
+def test_the_test_file_changes_no_weight_tuned_value_candidate_or_prompt(tuned, tiny_llama, tmp_path, monkeypatch):
+    graph = shutil.copytree(GRAPH, tmp_path / "graph")
+    with (graph / "test.tsv").open("a", encoding="utf-8") as test:
+        test.write("Portugal\tborders\tFrance\nPortugal\tborders\tAtlantis\nMali\trules\tLaos\n")
+    kgc.train(graph).finetune(tiny_llama, beta=0.5).save(tmp_path / "model")
+    assert read_folder(tmp_path / "model") == read_folder(tuned)
+
+    # The same queries with other answers, and so with another filter.
+    seen, log_odds = [], LocalModel.log_odds
+    monkeypatch.setattr(LocalModel, "log_odds", lambda *args: seen.append(args[1]) or log_odds(*args))
+    reports = []
+    for pairs in [("Portugal", "Spain"), ("Uruguay", "Brazil")], [("Portugal", "Brazil"), ("Uruguay", "Spain")]:
+        lines = ["head,relation,tail", *(f"{head},has capital,{tail}" for head, tail in pairs)]
+        (tmp_path / "test.csv").write_text("\n".join(lines))
+        reports.append(kgc.load(tuned).evaluate(tmp_path / "test.csv"))
+    assert reports[0]["mrr"] != reports[1]["mrr"]
+    assert seen[0] == seen[1]
+
+
+def test_a_reranker_that_does_not_help_is_never_asked(trained, tiny_llama, monkeypatch):
+    monkeypatch.setattr("kgc.finetune.training.LEARNING_RATE_TIMES_WIDTH", 0.0)
+    monkeypatch.setattr("kgc.finetune.training.EPOCHS", 0)
+    model = kgc.load(trained).finetune(tiny_llama)
+    assert model.model.reranker.weights.beta == 0
+    assert model.complete_many(QUESTIONS) == kgc.load(trained).complete_many(QUESTIONS)
+
+
+def test_cosc_keeps_the_papers_order_and_reorders_only_its_twenty(trained, tiny_llama, tmp_path):
+    kgc.load(trained).finetune(tiny_llama, method="cosc", time="8s").save(tmp_path)
+    retrieved, reranked, refined = kgc.load(tmp_path).pipeline.run(np.array([[entity, 0] for entity in range(20)]))
+    assert (reranked.name, refined.name) == ("rerank", "refine")
+    assert (np.sort(retrieved.candidates.entities[:, :20]) == np.sort(reranked.candidates.entities[:, :20])).all()
+    assert (reranked.candidates.entities[:, 10:] == refined.candidates.entities[:, 10:]).all()
+
+
+def test_facts_with_unknown_ids_are_ranked_as_missed(trained, tmp_path):
+    (tmp_path / "test.csv").write_text("Portugal,borders,Spain\nPortugal,borders,Atlantis\nMali,rules,Laos\n")
+    report = kgc.load(trained).evaluate(tmp_path / "test.csv")
+    assert report["rankings"] == 6
+    assert report["candidate_recall"]["all"] == pytest.approx(2 / 6)
+    assert report["relations"]["rules"]["mrr"] < 0.01
+
+
+def test_facts_of_the_graph_itself_are_refused(trained):
+    with pytest.raises(kgc.InputError, match="in the model's own graph"):
+        kgc.load(trained).evaluate(GRAPH / "train.tsv")
+
+
+def test_a_tiny_file_trains_and_answers_after_the_file_is_gone(tmp_path, tiny_llama, caplog):
+    (tmp_path / "facts.csv").write_text("007,knows,7\n7,knows,NA\n")
+    kgc.train(tmp_path / "facts.csv").save(tmp_path / "model")
+    assert "alpha is fixed" in caplog.text
+    (tmp_path / "facts.csv").unlink()
+    model = kgc.load(shutil.move(tmp_path / "model", tmp_path / "moved"))
+    assert {answer.id for answer in model.complete("007", relation="knows").answers} == {"007", "NA"}
+    with pytest.raises(kgc.InputError, match="too small"):
+        model.finetune(tiny_llama)
