@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from transformers.utils.hub import resolve_revision
 
 from kgc.budget import Budget
 from kgc.candidates import Candidates
@@ -74,7 +75,7 @@ def _load(name: str, device: torch.device) -> tuple[Any, Base, str]:
     log.info("The base model is %s.", name)
     network, tokenizer = load_base(name, device)
     start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
-    revision = getattr(network.config, "_commit_hash", None)
+    revision = getattr(resolve_revision(name), "resolved", None)  # the adapter fits this commit alone
     return network, Base(name, revision, start, tokenizer.eos_token_id), tokenizer.backend_tokenizer.to_str()
 
 

@@ -13,9 +13,10 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def float32_language_models():
-    """So that tolerances do not depend on the processor."""
+def quick_and_exact():
+    """Short training, and tolerances that do not depend on the processor."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgc.retrieval.training.EPOCHS", 1)
         patch.setattr("kgc.rerank.base.language_model_dtype", lambda device: torch.float32)
         yield
 

@@ -33,7 +33,7 @@ SECONDS_TO_SAVE_AND_EXIT = 3.0
 def demo(
     output: Annotated[Path | None, Option("--output", "-o", help="Keep the model in this folder.")] = None,
     base: Annotated[str | None, Option(help="The language model to tune.")] = "HuggingFaceTB/SmolLM2-135M",
-    time: Time = "3m",
+    time: Time = "2m",
 ) -> None:
     """Run every stage, the language model too, on a bundled graph of countries."""
     from kgc.demo import GRAPH, QUESTIONS

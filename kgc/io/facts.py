@@ -45,13 +45,20 @@ class FactTable:
         if _extension(path) in OTHER_FORMATS:
             raise InputError(f"{path}: {_extension(path)} files cannot be read; save the facts as CSV or TSV")
         rows = read_rows(path, columns=3)
-        for place, row in enumerate(rows[:MOST_TITLE_ROWS]):
-            if columns := _named_columns(row, rows[place + 1 :]):
-                return cls._below_header(path, rows[place:], columns)
-        start = next((place for place, row in enumerate(rows) if not _is_title(row)), None)
-        if start is None or start > MOST_TITLE_ROWS:
-            raise InputError(f"{path}, line {rows[0].line}: three columns are needed: head, relation and tail")
-        return cls._by_position(path, rows, start if titles else 0)
+        for start, row in enumerate(rows[:MOST_TITLE_ROWS]):
+            below_facts = any(len(above.cells) == len(row.cells) and not _is_title(above) for above in rows[:start])
+            if not below_facts and (columns := _named_columns(row, rows[start + 1 : start + 2])):
+                table = cls._below_header(path, rows[start:], columns)
+                break
+        else:
+            starts = [place for place, row in enumerate(rows[:MOST_TITLE_ROWS]) if not _is_title(row)]
+            if not starts:
+                raise InputError(f"{path}, line {rows[0].line}: three columns are needed: head, relation and tail")
+            start = starts[0] if titles else 0
+            table = cls._by_position(path, rows[start:])
+        if start:
+            table.notes.append(f"{path}: passed over the rows above line {rows[start].line}, which are no facts")
+        return table
 
     @classmethod
     def _below_header(cls, path: Path, rows: list[Row], columns: list[int]) -> "FactTable":
@@ -66,12 +73,10 @@ class FactTable:
         return cls(path, _picked(body, columns), True, notes)
 
     @classmethod
-    def _by_position(cls, path: Path, rows: list[Row], start: int) -> "FactTable":
-        notes = [f"{path}: passed over the rows above line {rows[start].line}, which are no facts"] if start else []
-        rows = rows[start:]
+    def _by_position(cls, path: Path, rows: list[Row]) -> "FactTable":
         first = 1 if _has_row_numbers(rows) else 0
         _refuse_wider(path, rows, first + 3, "; name the columns head, relation and tail in a header")
-        return cls(path, _picked(rows, range(first, first + 3)), False, notes)
+        return cls(path, _picked(rows, range(first, first + 3)), False)
 
     def triples(self) -> list[Triple]:
         """The complete rows. The others are noted."""

@@ -1,5 +1,6 @@
 """Load a base model, and give it code tokens and a LoRA adapter."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def default_base(device: torch.device) -> str:
 def load_base(base: str, device: torch.device, revision: str | None = None) -> tuple[Any, Any]:
     """The network and the tokenizer of a Llama-architecture model, from a folder or the Hugging Face Hub."""
     transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     try:
         config = transformers.AutoConfig.from_pretrained(base, revision=revision, trust_remote_code=False)
         if config.model_type != "llama":

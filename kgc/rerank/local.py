@@ -71,14 +71,26 @@ class LocalModel:
         return [replies[row] for row in range(len(prompts))]
 
     def _states(self, ids: Tensor, **layout: Tensor) -> Tensor:
-        return self.network.get_decoder()(input_ids=ids, use_cache=False, **layout).last_hidden_state
+        embeddings = _rows(self.network.get_input_embeddings(), ids)
+        return self.network.get_decoder()(inputs_embeds=embeddings, use_cache=False, **layout).last_hidden_state
 
     def _logits(self, states: Tensor, tokens: list[int]) -> Tensor:
         """Of these tokens alone, and in float32, since bfloat16 logits tie."""
-        return F.linear(states.float(), self.network.get_output_embeddings().weight[tokens].float())
+        rows = _rows(self.network.get_output_embeddings(), torch.tensor(tokens, device=self.device))
+        return F.linear(states.float(), rows.float())
 
     def _padded(self, sequences: Sequence[Sequence[Any]], padding: int, side: str = "right") -> Tensor:
         return pad_sequence([torch.tensor(sequence) for sequence in sequences], True, padding, side).to(self.device)
+
+
+def _rows(table: Any, ids: Tensor) -> Tensor:
+    """Rows of an embedding table. While its code tokens are trained, PEFT's own lookup copies the whole table."""
+    if not hasattr(table, "token_adapter"):
+        return F.embedding(ids, table.weight)
+    adapter = table.token_adapter
+    [learned], [[first, *_]] = adapter.trainable_tokens_delta.values(), adapter.token_indices.values()
+    frozen, offsets = F.embedding(ids, adapter.base_layer.weight), (ids - first).clamp(0, len(learned) - 1)
+    return torch.where((offsets == ids - first)[..., None], F.embedding(offsets, learned).to(frozen), frozen)
 
 
 def _packed(prompt: Branches) -> list[tuple[int, int, int]]:

@@ -58,6 +58,10 @@ def test_what_a_csv_writer_wrote_reads_back(tmp_path_factory, facts, separator):
     assert read(written(tmp_path_factory.mktemp("csv"), text.getvalue())).facts == facts
 
 
+def test_a_fact_that_reads_like_a_header_drops_nothing_above_it(tmp_path):
+    assert len(read(written(tmp_path, "a,type,b\nsubject,type,object\nb,type,a\n")).facts) == 3
+
+
 def test_rows_with_an_empty_cell_are_reported_by_line(tmp_path):
     source = read(written(tmp_path, "a,r,b\nb,,c\nb,r,a\nc,r\n"))
     assert source.facts == [("a", "r", "b"), ("b", "r", "a")]
