@@ -5,6 +5,7 @@ import time
 import torch
 import typer
 
+import kgc
 from kgc.budget import Budget
 from kgc.candidates import Stage
 from kgc.encoders import EncoderName, Links
@@ -14,11 +15,18 @@ from kgc.pipeline import CANDIDATES
 from kgc.training import read_split, train_structure
 
 
-def main(graph: str, encoder: EncoderName = "gcn", seed: int = 0) -> None:
-    device, split = prepare_device(), read_split(graph, seed, Budget())
-    started = time.perf_counter()
-    embedder, quantizer, codes, figures = train_structure(split, encoder, Budget(), seed, device)
-    print(f"{encoder}: trained in {time.perf_counter() - started:.0f} s; {figures['codes']}")
+def main(graph: str, model: str | None = None, encoder: EncoderName = "gcn") -> None:
+    """Take the embeddings of a model folder, or else train new ones."""
+    device = prepare_device()
+    if model:
+        stored = kgc.load(model).model
+        split, embedder, quantizer, codes = stored.split, stored.embedder, stored.quantizer, stored.codes
+        figures = stored.validation
+    else:
+        split, started = read_split(graph, 0, Budget()), time.perf_counter()
+        embedder, quantizer, codes, figures = train_structure(split, encoder, Budget(), 0, device)
+        print(f"Trained in {time.perf_counter() - started:.0f} s.")
+    print(figures["codes"])
 
     adjacency, exam = split.adjacency(split.graph.facts), Exam(split, graph, "test")
     with torch.no_grad():

@@ -30,11 +30,7 @@ STAGE_NAMES = ("retrieval", "rerank", "refine")
 
 
 def train(
-    graph: str | Path,
-    *,
-    time: str | float | Budget | None = None,
-    seed: int = 0,
-    encoder: EncoderName = "gcn",
+    graph: str | Path, *, time: str | float | Budget | None = None, seed: int = 0, encoder: EncoderName = "gcn"
 ) -> "Completer":
     """Train all but the language model on a file, a folder of splits, or a benchmark's name."""
     _check_choice("encoder", encoder, get_args(EncoderName))
@@ -148,12 +144,7 @@ class Completer:
                 yield (
                     names,
                     [
-                        Answer(
-                            entities.ids[entity],
-                            entities.names[entity],
-                            round(score, 4),
-                            round(confidence, 4),
-                        )
+                        Answer(entities.ids[entity], entities.names[entity], round(score, 4), round(confidence, 4))
                         for entity, score, confidence in zip(*row, strict=True)
                         if entity >= 0
                     ],

@@ -37,8 +37,7 @@ class Exam:
             raise InputError(f"every fact of {source.path} names an entity or relation that the model does not know")
         if unknown.any():
             log.warning(
-                "%d facts name an entity or relation that the model lacks; they count as missed.",
-                unknown.sum(),
+                "%d facts name an entity or relation that the model lacks; they count as missed.", unknown.sum()
             )
 
         true = np.vstack([number_facts(facts, entities, self.relations), self.known.facts, split.held_out])

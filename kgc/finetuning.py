@@ -59,8 +59,7 @@ def finetune_model(
 
     if len(split.queries(Fold.WEIGHTS)) < FEWEST_QUERIES:
         log.warning("Too few facts are held out to tune on: the reranker's weight is fixed, and its gain unknown.")
-        weights = replace(model.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
-        weights = replace(model.weights, alpha=UNTUNED_COSC_ALPHA) if method == "cosc" else weights
+        weights = tuning.fixed_weights(shortlists, least_doubt, beta)
     elif method == "cosc":
         weights = tuning.cosc_weights(reader, budget.share(WEIGHING_SHARE))
     else:
@@ -105,15 +104,19 @@ class _Tuning:
             "give no shortlist with both a right and a wrong answer"
         )
 
+    def fixed_weights(self, shortlists: Candidates, least_doubt: float, beta: float | None) -> Weights:
+        if self.method == "verdict":
+            return replace(self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
+        # CoSC's scores are places, not log-probabilities, so even a rough confidence needs a fit.
+        placed = shortlists.rescored(cosc_scores(self.earlier.support(shortlists), UNTUNED_COSC_ALPHA))
+        return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed))
+
     def verdict_weights(self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget) -> Weights:
-        parts = [
-            (found, verdicts(reader.language_model, reader.prompts, found, least_doubt))
-            for found in map(self._before_reranking, self._batches(Fold.WEIGHTS, budget, "Tuning beta"))
-        ]
-        before, corrections = (
-            Candidates.join([part[0] for part in parts]),
-            np.vstack([part[1] for part in parts]),
-        )
+        parts, verdict_parts = [], []
+        for queries in self._batches(Fold.WEIGHTS, budget, "Tuning beta"):
+            parts.append(self._before_reranking(queries))
+            verdict_parts.append(verdicts(reader.language_model, reader.prompts, parts[-1], least_doubt))
+        before, corrections = Candidates.join(parts), np.vstack(verdict_parts)
         if beta is None:
             beta = self.judge.best_weight(BETAS, lambda beta: weighed(before, beta, corrections))
             gain = self.judge.gain(before, weighed(before, beta, corrections))

@@ -49,10 +49,7 @@ def save_model(model: Model, folder: Path) -> None:
         "validation": model.validation,
     }
     if reranker:
-        files |= {
-            "adapter.safetensors": _safetensors(reranker.adapter),
-            "tokenizer.json": reranker.tokenizer.encode(),
-        }
+        files |= {"adapter.safetensors": _safetensors(reranker.adapter), "tokenizer.json": reranker.tokenizer.encode()}
         manifest["reranker"] = {
             "method": reranker.method,
             "base": asdict(reranker.base),

@@ -106,11 +106,7 @@ def _estimate(pipeline: Pipeline, split: Split, budget: Budget) -> dict[str, Any
     runs = [pipeline.run(queries[rows]) for rows in budget.batches(len(queries), pipeline.batch_size, "Estimating")]
     retrieved, refined = (Candidates.join([stage.candidates for stage in same]) for same in zip(*runs, strict=True))
     judge = Judge(split)
-    figures = {
-        "queries": len(refined),
-        "retrieval_mrr": judge.mrr(retrieved),
-        "refine_mrr": judge.mrr(refined),
-    }
+    figures = {"queries": len(refined), "retrieval_mrr": judge.mrr(retrieved), "refine_mrr": judge.mrr(refined)}
     message = (
         "Held-out MRR on {queries:,} queries: retrieval {retrieval_mrr:.3f}, refined {refine_mrr:.3f} (alpha {0:g})."
     )

@@ -33,10 +33,7 @@ def facts() -> set[tuple[str, str, str]]:
         for city in [city for city in cities if city["countrycode"] == code][:CITIES_PER_COUNTRY]:
             if city["name"] not in taken:  # names are the ids, so two places cannot share one
                 taken.add(city["name"])
-                found |= {
-                    (city["name"], "is a city of", name),
-                    (city["name"], "is in time zone", city["timezone"]),
-                }
+                found |= {(city["name"], "is a city of", name), (city["name"], "is in time zone", city["timezone"])}
                 if city["name"] == country["capital"]:
                     found.add((name, "has capital", city["name"]))
     currency_users = Counter(tail for _, relation, tail in found if relation == "uses currency")

@@ -73,6 +73,15 @@ def test_cosc_keeps_the_papers_order_and_reorders_only_its_twenty(trained, tiny_
     assert (reranked.candidates.entities[:, 10:] == refined.candidates.entities[:, 10:]).all()
 
 
+@pytest.mark.parametrize("method", ["verdict", "cosc"])
+def test_too_few_held_out_queries_give_fixed_weights(trained, tiny_llama, monkeypatch, caplog, method):
+    monkeypatch.setattr("kgc.finetuning.FEWEST_QUERIES", 1000)
+    completion = kgc.load(trained).finetune(tiny_llama, method=method, time="2s").complete("Laos", relation="borders")
+    assert "weight is fixed" in caplog.text
+    assert "rerank" in completion.stages
+    assert completion.answers[-1].confidence < 0.2
+
+
 def test_facts_with_unknown_ids_are_ranked_as_missed(trained, tmp_path):
     (tmp_path / "test.csv").write_text("Portugal,borders,Spain\nPortugal,borders,Atlantis\nMali,rules,Laos\n")
     report = kgc.load(trained).evaluate(tmp_path / "test.csv")

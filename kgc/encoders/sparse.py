@@ -82,11 +82,7 @@ class _Dots(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor]:
         left, right = ctx.saved_tensors
-        return (
-            None,
-            ctx.pattern.weighted_sum(gradients[0], right),
-            ctx.pattern.sum_by_column(gradients[0], left),
-        )
+        return (None, ctx.pattern.weighted_sum(gradients[0], right), ctx.pattern.sum_by_column(gradients[0], left))
 
 
 @njit(cache=True, parallel=True, fastmath=True)

@@ -63,9 +63,4 @@ def _figures(ranks: Ranks, queries: Ints, relation_ids: list[str]) -> dict[str, 
 
 def _both_protocols(ranks: Ranks) -> dict[str, Any]:
     best = ranks.best_per_query()
-    return {
-        "rankings": len(ranks.ranks),
-        "queries": len(best),
-        **metrics(ranks.ranks),
-        "best_answer": metrics(best),
-    }
+    return {"rankings": len(ranks.ranks), "queries": len(best), **metrics(ranks.ranks), "best_answer": metrics(best)}

@@ -17,17 +17,7 @@ def export_merged(network: Any, tokenizer: Any, code_token_names: list[str], nam
         raise InputError(f"{folder} exists and is not an exported model; it is left alone, so choose another")
     command = shlex.join(
         [
-            *(
-                "vllm",
-                "serve",
-                str(folder),
-                "--served-model-name",
-                name,
-                "--host",
-                "127.0.0.1",
-                "--port",
-                "8001",
-            ),
+            *("vllm", "serve", str(folder), "--served-model-name", name, "--host", "127.0.0.1", "--port", "8001"),
             *("--dtype", str(network.dtype).removeprefix("torch."), "--max-model-len", "2048"),
             *("--hf-overrides", '{"head_dtype":"float32"}'),
         ]

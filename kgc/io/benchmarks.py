@@ -15,8 +15,7 @@ class Download(NamedTuple):
 _CONVE = "https://github.com/TimDettmers/ConvE/raw/f3c0eb286025"
 DOWNLOADS = {
     "fb15k-237": Download(
-        "https://download.microsoft.com/download/8/7/0/8700516A-AB3D-4850-B4BB-805C515AECE1/FB15K-237.2.zip",
-        None,
+        "https://download.microsoft.com/download/8/7/0/8700516A-AB3D-4850-B4BB-805C515AECE1/FB15K-237.2.zip", None
     ),
     "wn18rr": Download(
         f"{_CONVE}/WN18RR.tar.gz", "sha256:1eb9152f804c140d163462c0d49f65e5a0b30ab5fbb375c5e3353c11a6249060"

@@ -17,20 +17,7 @@ COLUMN_NAMES = (  # for each role, by precedence
     ("tail", "object", "target", "to", ":end_id", "_end"),
 )
 MOST_TITLE_ROWS = 20
-OTHER_FORMATS = {
-    ".json",
-    ".jsonl",
-    ".nq",
-    ".nt",
-    ".owl",
-    ".parquet",
-    ".rdf",
-    ".ttl",
-    ".xls",
-    ".xlsx",
-    ".xml",
-    ".zip",
-}
+OTHER_FORMATS = {".json", ".jsonl", ".nq", ".nt", ".owl", ".parquet", ".rdf", ".ttl", ".xls", ".xlsx", ".xml", ".zip"}
 
 
 @dataclass

@@ -46,10 +46,7 @@ class Source:
     def summary(self) -> dict[str, Any]:
         graph = self.graph()
         sizes = {"facts": len(self.facts), "entities": len(graph.entities), "relations": len(graph.relations)}
-        return sizes | {
-            "splits": {name: len(facts) for name, facts in self.splits.items()},
-            "notes": self.notes,
-        }
+        return sizes | {"splits": {name: len(facts) for name, facts in self.splits.items()}, "notes": self.notes}
 
     def graph(self) -> Graph:
         """The training facts, over the ids of all that was read. Neither row order nor repeats make a difference."""

@@ -32,11 +32,7 @@ def load_base(base: str, device: torch.device, revision: str | None = None) -> t
         if config.model_type != "llama":
             raise InputError(f"{base} is a {config.model_type} model; the base must have the Llama architecture")
         network = transformers.AutoModelForCausalLM.from_pretrained(
-            base,
-            revision=revision,
-            dtype=language_model_dtype(device),
-            device_map=device,
-            use_safetensors=True,
+            base, revision=revision, dtype=language_model_dtype(device), device_map=device, use_safetensors=True
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(base, revision=revision, trust_remote_code=False)
     except (OSError, ValueError) as error:

@@ -39,12 +39,7 @@ class Endpoint:
     def log_odds(self, prompts: Sequence[Branches], tokens: list[int]) -> Floats:
         # A query's sequences stand together, so that the server's prefix cache serves all but the first.
         sequences = [prompt.prefix + continuation for prompt in prompts for continuation in prompt.continuations]
-        options = {
-            "max_tokens": 1,
-            "logprobs": 1,
-            "logprob_token_ids": tokens,
-            "return_tokens_as_token_ids": True,
-        }
+        options = {"max_tokens": 1, "logprobs": 1, "logprob_token_ids": tokens, "return_tokens_as_token_ids": True}
         keys = [f"token_id:{token}" for token in tokens]
         with self._reporting_faults(self.url):
             returned = [choice["logprobs"]["top_logprobs"][0] for choice in self._complete(sequences, options)]

@@ -24,10 +24,7 @@ class Retriever:
         for start in range(0, len(queries), BATCH):
             rows = slice(start, start + BATCH)
             entities, scores = self._best(queries[rows], count)
-            found.entities[rows, : entities.shape[1]], found.scores[rows, : scores.shape[1]] = (
-                entities,
-                scores,
-            )
+            found.entities[rows, : entities.shape[1]], found.scores[rows, : scores.shape[1]] = (entities, scores)
         return found
 
     @torch.inference_mode()
