@@ -52,7 +52,7 @@ class Exam:
 
     def sit(self, run: Callable[[Ints], Sequence[Stage]], queries: Ints, batch_size: int) -> dict[str, Any]:
         def run_known(queries: Ints) -> list[Stage]:
-            known = (queries < [len(self.known.entities), 2 * len(self.known.relations)]).all(1)
+            known = (queries[:, 0] < len(self.known.entities)) & (queries[:, 1] < 2 * len(self.known.relations))
             stages = run(queries[known])
             return [stage._replace(candidates=_spread(stage.candidates, queries, known)) for stage in stages]
 

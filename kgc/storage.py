@@ -96,7 +96,7 @@ def load_model(folder: Path, device: torch.device) -> Model:
 
 
 def _weights(stored: dict[str, Any]) -> Weights:
-    return Weights(**stored | {"calibration": Calibration(**stored["calibration"])})
+    return Weights(stored["alpha"], Calibration(**stored["calibration"]), stored["beta"], stored["least_doubt"])
 
 
 def _data_hash(split: Split) -> str:

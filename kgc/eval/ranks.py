@@ -29,7 +29,7 @@ class Ranks:
         return np.minimum.reduceat(self.ranks, np.flatnonzero(np.diff(self.rows, prepend=-1)))
 
     def reciprocal_sums(self, queries: int) -> Floats:
-        return np.bincount(self.rows, 1 / self.ranks, queries)
+        return np.bincount(self.rows, 1 / self.ranks, queries).astype(float)
 
 
 def rank(candidates: Candidates, answers: Adjacency, true: Adjacency) -> Ranks:

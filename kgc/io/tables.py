@@ -59,8 +59,8 @@ def _separator(text: str, columns: int) -> str:
     lines = [line[:10_000] for line in islice(io.StringIO(text, newline=None), SAMPLED_LINES) if line.strip()]
 
     def widths(separator: str) -> Counter[int]:
-        quoting = csv.QUOTE_NONE if separator in "\t " else csv.QUOTE_MINIMAL
-        return Counter(len(next(csv.reader([line], delimiter=separator, quoting=quoting))) for line in lines)
+        quote = None if separator in "\t " else '"'
+        return Counter(len(next(csv.reader([line], delimiter=separator, quotechar=quote))) for line in lines)
 
     def agreement(separator: str) -> int:
         return max((count for width, count in widths(separator).items() if width >= columns), default=0)
