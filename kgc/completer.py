@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -24,7 +25,7 @@ from kgc.progress import batches, log
 from kgc.rerank import Method
 from kgc.retrieval import Retriever
 from kgc.storage import load_model, save_model
-from kgc.training import read_split, train_model
+from kgc.training import UNTUNED_WEIGHTS, read_split, train_model
 
 STAGE_NAMES = ("retrieval", "rerank", "refine")
 
@@ -90,9 +91,9 @@ class Completer:
 
     def complete_many(self, queries: Iterable[tuple[str, str, str]], *, k: int = 10) -> list[Completion]:
         """One result for each (head, relation, tail) with `?` for the unknown. A bad one gets an `error`."""
-        if k < 1:
-            raise InputError(f"k must be at least 1, not {k}")
-        texts = [(str(head), str(relation), str(tail)) for head, relation, tail in queries]
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k must be a whole number above zero, not {k!r}")
+        texts = [_as_texts(query) for query in queries]
         results, numbered = {}, {}
         for place, asked in enumerate(texts):
             try:
@@ -115,6 +116,8 @@ class Completer:
     def pipeline(self) -> Pipeline:
         model, reranker = self.model, self.model.reranker
         retriever = Retriever(model.network, model.split.adjacency(model.split.graph.facts))
+        if model.weights == UNTUNED_WEIGHTS:
+            log.warning("This graph was too small to calibrate on, so the confidences are likely too high.")
         if self._llm_url or (self._llm and reranker and reranker.is_used):
             reader = language_models.open_reader(model, self._llm_url)  # an endpoint is checked even if unused
             if reranker and reranker.is_used:
@@ -149,6 +152,13 @@ class Completer:
                         if entity >= 0
                     ],
                 )
+
+
+def _as_texts(query: tuple[str, str, str]) -> tuple[str, str, str]:
+    if isinstance(query, str) or len(query) != 3:
+        raise InputError(f"each query must be (head, relation, tail), not {query!r}")
+    head, relation, tail = map(str, query)
+    return head, relation, tail
 
 
 def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:

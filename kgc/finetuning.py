@@ -30,7 +30,7 @@ from kgc.retrieval import Retriever
 RETRIEVAL_SHARE, TRAINING_SHARE, WEIGHING_SHARE, ESTIMATE_SHARE = 0.05, 0.72, 0.55, 0.85
 DEFAULT_TIME_ON_CPU = "30m"
 
-QUERIES_PER_BATCH = 32
+QUERIES_PER_BATCH = 8  # seconds of work on a CPU, and the clock is read only between batches
 MOST_SCORED_QUERIES = 4000
 BETAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
 COSC_ALPHAS = (0.0, 0.05, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0)
@@ -123,9 +123,13 @@ class _Tuning:
             log.info("The best beta is %g: MRR %s on %d held-out queries.", beta, gain, len(before))
             if not gain.is_clear:
                 log.warning("The reranker shows no clear gain, so it gets weight zero and will not be asked.")
+                if len(before) < min(len(self.split.queries(Fold.WEIGHTS)), MOST_SCORED_QUERIES):
+                    log.warning("The time limit cut that check short; a longer one may show a gain.")
                 return self.earlier.weights
-        calibration = self.judge.calibration(weighed(before, beta, corrections))
-        return Weights(self.earlier.weights.alpha, calibration, beta, least_doubt)
+        weights = replace(self.earlier.weights, beta=beta, least_doubt=least_doubt)
+        if len(before) < FEWEST_QUERIES:
+            return weights
+        return replace(weights, calibration=self.judge.calibration(weighed(before, beta, corrections)))
 
     def cosc_weights(self, reader: Reader, budget: Budget) -> Weights:
         moved = Candidates.join(

@@ -90,6 +90,14 @@ def test_facts_with_unknown_ids_are_ranked_as_missed(trained, tmp_path):
     assert report["relations"]["rules"]["mrr"] < 0.01
 
 
+@pytest.mark.parametrize(
+    ("queries", "k"), [([("Laos", "borders")], 3), (QUESTIONS[0], 3), (QUESTIONS, "3"), (QUESTIONS, 0)]
+)
+def test_misshapen_arguments_are_input_errors(trained, queries, k):
+    with pytest.raises(kgc.InputError):
+        kgc.load(trained).complete_many(queries, k=k)
+
+
 def test_facts_of_the_graph_itself_are_refused(trained):
     with pytest.raises(kgc.InputError, match="in the model's own graph"):
         kgc.load(trained).evaluate(GRAPH / "train.tsv")

@@ -43,7 +43,7 @@ def demo(
         check_writable(output)
     budget = Budget.parse(time)
     model = kgc.train(GRAPH, time=budget.share(0.3))
-    log.info("The demo fixes beta, so that the language model has its say whether or not so short a run helps.")
+    log.info("The demo fixes the reranker's weight, so that it has its say whether or not so short a run helps.")
     model.finetune(base, time=budget.share(0.75), beta=0.5)
     if output:
         model.save(output)
@@ -63,6 +63,8 @@ def inspect(
 
     source = Source.read(graph, "train", ["valid", "test"])
     if facts:
+        for note in source.notes:
+            log.warning(note)
         print(*(json.dumps(fact, ensure_ascii=False) for fact in source.facts), sep="\n")
     elif as_json:
         print(json.dumps(source.summary(), ensure_ascii=False))

@@ -49,7 +49,7 @@ def print_report(report: dict[str, Any], relations: int = 15) -> None:
 
 
 def print_summary(summary: dict[str, Any]) -> None:
-    lines = ["{facts:,} facts, {entities:,} entities, {relations:,} relations".format(**summary)]
+    lines = ["Facts: {facts:,}; entities: {entities:,}; relations: {relations:,}".format(**summary)]
     if len(summary["splits"]) > 1:
         lines += [f"{name}: {count:,} facts" for name, count in summary["splits"].items()]
     print(*lines, *summary["notes"], sep="\n")

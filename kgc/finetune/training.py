@@ -59,7 +59,7 @@ def train_adapter(
     for done in budget.steps(EPOCHS * len(examples) // size, "Training the reranker"):
         accelerator.backward(objective.loss(model, prompts, next(batches)))
         optimizer.step(done)
-    log.info("The reranker took %d steps of %d, on %d examples.", optimizer.steps, size, len(examples))
+    log.info("The reranker made %.1f passes over %d examples.", optimizer.steps * size / len(examples), len(examples))
     network.eval()
     weights = get_peft_model_state_dict(adapted, save_embedding_layers=False)
     return {name: weight.detach().cpu().clone() for name, weight in weights.items()}

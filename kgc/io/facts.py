@@ -56,7 +56,7 @@ class FactTable:
         _refuse_wider(path, body, len(names))
         body = [row for row in body if row.cells != header.cells]  # files joined end to end repeat it
         ignored = [name for column, name in enumerate(header.cells) if name and column not in columns]
-        notes = [f"{path}: ignored the columns {', '.join(ignored)}"] if ignored else []
+        notes = [f"{path}: ignored, as no part of a fact: {', '.join(ignored)}"] if ignored else []
         return cls(path, _picked(body, columns), True, notes)
 
     @classmethod
@@ -69,7 +69,8 @@ class FactTable:
         """The complete rows. The others are noted."""
         if gaps := [str(row.line) for row in self.rows if not all(row.cells)]:
             lines = ", ".join(gaps[:10]) + (", ..." if len(gaps) > 10 else "")
-            self.notes.append(f"{self.path}: left out {len(gaps)} rows with an empty or missing cell (lines {lines})")
+            share = f"{len(gaps)} of {len(self.rows)} rows"
+            self.notes.append(f"{self.path}: left out for an empty or missing cell: {share}, at line {lines}")
         triples = [(head, relation, tail) for _, (head, relation, tail) in self.rows if head and relation and tail]
         if not triples:
             raise InputError(f"{self.path} holds no fact")
@@ -98,7 +99,8 @@ def drop_unknown_headers(tables: Sequence[FactTable]) -> None:
             header = table.rows.pop(0)
             table.notes.append(f"{table.path}: took line {header.line} ({', '.join(header.cells)}) for a header")
             heads, relations, tails = (len({row.cells[column] for row in table.rows}) for column in range(3))
-            if relations > 2 * min(heads, tails):
+            middle = header.cells[1].lower()
+            if relations > 2 * min(heads, tails) or middle in COLUMN_NAMES[0] + COLUMN_NAMES[2]:
                 raise InputError(
                     f"{table.path}: the middle column, {header.cells[1]!r}, does not look like relations; "
                     "name the columns head, relation and tail"

@@ -52,7 +52,8 @@ def write_folder(folder: Path, manifest: dict[str, Any], files: dict[str, bytes]
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
     if not (folder / MANIFEST).is_file():
-        raise ModelFolderError(f"{folder} is not a model folder: it has no {MANIFEST}. `kgc train` makes one")
+        cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
+        raise ModelFolderError(f"{folder} is not a model folder: {cause}. `kgc train` makes one")
     with _reporting_damage(folder, MANIFEST):
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] == FORMAT and manifest["version"] > VERSION:
@@ -103,4 +104,6 @@ def _reporting_damage(folder: Path, name: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else f"no {error}" if type(error) is KeyError else error
-        raise ModelFolderError(f"{folder} is damaged: {name}: {cause}. Restore it, or train again") from error
+        raise ModelFolderError(
+            f"{folder} is damaged: {name}: {cause}. Restore it, or train into a new folder"
+        ) from error

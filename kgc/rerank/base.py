@@ -24,6 +24,8 @@ def default_base(device: torch.device) -> str:
 
 def load_base(base: str, device: torch.device, revision: str | None = None) -> tuple[Any, Any]:
     """The network and the tokenizer of a Llama-architecture model, from a folder or the Hugging Face Hub."""
+    if not Path(base).is_dir() and (Path(base).is_absolute() or base.startswith(".")):
+        raise InputError(f"the base model {base} cannot be loaded: there is no such folder")
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()

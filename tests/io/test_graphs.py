@@ -65,7 +65,7 @@ def test_a_fact_that_reads_like_a_header_drops_nothing_above_it(tmp_path):
 def test_rows_with_an_empty_cell_are_reported_by_line(tmp_path):
     source = read(written(tmp_path, "a,r,b\nb,,c\nb,r,a\nc,r\n"))
     assert source.facts == [("a", "r", "b"), ("b", "r", "a")]
-    assert "lines 2, 4" in source.notes[0]
+    assert "2 of 4 rows, at line 2, 4" in source.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,7 @@ def test_rows_with_an_empty_cell_are_reported_by_line(tmp_path):
         ("a.csv", 'a,r,b\nb,r,"c\nc,r,a\n', "line 2: a quote is not closed"),
         ("a.csv", bytes(range(256)), "not a text table"),
         ("a.csv.gz", gzip.compress(b"a,r,b\n" * 99)[:-9], "cannot be read"),
+        ("a.csv", "from,to,rel\na,b,knows\nb,c,knows\n", "does not look like relations"),
         ("a.ttl", "<a> <r> <b> .", "save the facts as CSV or TSV"),
         ("a.csv", "x,y,kind\n" + "".join(f"a{n},b{n},r\n" for n in range(9)), "does not look like relations"),
     ],
