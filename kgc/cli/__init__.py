@@ -1,5 +1,6 @@
 """The `kgc` command. Results go to standard output, and progress to standard error."""
 
+import io
 import logging
 import sys
 
@@ -16,6 +17,8 @@ class _ConsoleHandler(logging.Handler):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # ids survive a pipe in any locale
     log.handlers = [_ConsoleHandler()]
     log.setLevel(logging.INFO)
     try:

@@ -18,6 +18,7 @@ from kgc.errors import InputError
 
 SEPARATORS = "\t,;|"
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by precedence
+MOST_GARBLE = 0.3  # any bytes decode as Windows-1252, but other encodings mostly come out garbled
 SAMPLED_LINES = 200
 
 
@@ -51,6 +52,8 @@ def _read_text(path: Path) -> str:
     decoded = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path} is not a text table; save it as CSV or TSV in UTF-8")
+    if decoded.encoding == "cp1252" and decoded.chaos > MOST_GARBLE:
+        raise InputError(f"{path} is in neither UTF-8, UTF-16 nor Windows-1252; save it as UTF-8")
     return str(decoded)
 
 

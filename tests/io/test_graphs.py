@@ -79,6 +79,7 @@ def test_rows_with_an_empty_cell_are_reported_by_line(tmp_path):
         ("a.csv", bytes(range(256)), "not a text table"),
         ("a.csv.gz", gzip.compress(b"a,r,b\n" * 99)[:-9], "cannot be read"),
         ("a.csv", "from,to,rel\na,b,knows\nb,c,knows\n", "does not look like relations"),
+        ("a.csv", "Москва,столица,Россия\n".encode("cp1251"), "save it as UTF-8"),
         ("a.ttl", "<a> <r> <b> .", "save the facts as CSV or TSV"),
         ("a.csv", "x,y,kind\n" + "".join(f"a{n},b{n},r\n" for n in range(9)), "does not look like relations"),
     ],
