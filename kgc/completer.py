@@ -17,7 +17,7 @@ from kgc.encoders import EncoderName
 from kgc.errors import InputError
 from kgc.evaluation import Exam
 from kgc.graph import Ints
-from kgc.hardware import prepare_device
+from kgc.hardware import flushing_denormals, prepare_device
 from kgc.lookup import Lookup
 from kgc.model import Model
 from kgc.pipeline import Pipeline
@@ -36,7 +36,8 @@ def train(
     """Train all but the language model on a file, a folder of splits, or a benchmark's name."""
     _check_choice("encoder", encoder, get_args(EncoderName))
     budget = Budget.parse(time)
-    return Completer(train_model(read_split(graph, seed, budget), encoder, budget, seed, prepare_device()))
+    with flushing_denormals():
+        return Completer(train_model(read_split(graph, seed, budget), encoder, budget, seed, prepare_device()))
 
 
 def load(folder: str | Path, *, llm_url: str | None = None, llm: bool = True) -> "Completer":

@@ -1,5 +1,8 @@
 """Where to compute, and in which number type."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numba
 import torch
 
@@ -7,11 +10,20 @@ import torch
 def prepare_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
-    torch.set_flush_denormal(True)
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(threads)  # starting numba's threads resets the OpenMP limit that both share
     return torch.device("cpu")
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Vanishing gradients are slow as denormal numbers. The caller's program gets IEEE arithmetic back."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def language_model_dtype(device: torch.device) -> torch.dtype:
