@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from kgc.answers import Answer, Completion
+from kgc.answers import Answer, Completion, ScoredFact
 from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ __all__ = [
     "InputError",
     "KgcError",
     "ModelFolderError",
+    "ScoredFact",
     "load",
     "train",
 ]

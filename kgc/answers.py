@@ -29,3 +29,25 @@ class Completion:
         record = asdict(self)
         del record["answers" if self.error else "error"]
         return record
+
+
+@dataclass(frozen=True)
+class ScoredFact:
+    """The fact as it was given, and either its figures or an error.
+
+    It is asked twice, for its tail and for its head. `score` and `confidence` join the two.
+    """
+
+    head: str
+    relation: str
+    tail: str
+    stages: list[str] = field(default_factory=list)
+    known: bool | None = None  # whether the graph holds it already
+    score: float | None = None
+    confidence: float | None = None
+    tail_confidence: float | None = None
+    head_confidence: float | None = None
+    error: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kgc.errors import InputError
 from kgc.progress import batches, progress_bar
@@ -14,9 +14,19 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
 @dataclass
+class Clock:
+    """Seconds, less those that were excused."""
+
+    excused: float = 0.0
+
+    def __call__(self) -> float:
+        return time.monotonic() - self.excused
+
+
+@dataclass
 class Budget:
-    deadline: float = math.inf  # on time.monotonic()
-    whole: "Budget | None" = None  # the budget that this one is a part of
+    deadline: float = math.inf
+    clock: Clock = field(default_factory=Clock)  # shared with the budget's parts
 
     @classmethod
     def parse(cls, duration: "str | float | Budget | None") -> "Budget":
@@ -38,31 +48,30 @@ class Budget:
 
     @property
     def remaining(self) -> float:
-        return max(self.deadline - time.monotonic(), 0.0)
+        return max(self.deadline - self.clock(), 0.0)
 
     def share(self, fraction: float) -> "Budget":
         """A budget for this fraction of the time that is left."""
-        return Budget(time.monotonic() + fraction * self.remaining, self)
+        return Budget(self.clock() + fraction * self.remaining, self.clock)
 
     def less(self, seconds: float) -> "Budget":
-        return Budget(self.deadline - seconds, self)
+        return Budget(self.deadline - seconds, self.clock)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Stop the clock for a first download or a compilation."""
-        started = time.monotonic()
-        yield
-        pause, budget = time.monotonic() - started, self
-        while budget.whole:
-            budget.deadline, budget = budget.deadline + pause, budget.whole
-        budget.deadline += pause
+        stopped_at = self.clock()
+        try:
+            yield
+        finally:
+            self.clock.excused += self.clock() - stopped_at
 
     def batches(self, count: int, size: int, title: str) -> Iterator[slice]:
         """Slices of `count` items, for as long as the next is likely to end in time, and at least one."""
         for rows in batches(count, size, title):
-            started = time.monotonic()
+            started = self.clock()
             yield rows
-            if time.monotonic() - started > self.remaining:
+            if self.clock() - started > self.remaining:
                 return
 
     def steps(self, limit: int, title: str) -> Iterator[float]:
@@ -70,10 +79,10 @@ class Budget:
 
         The clock takes over only when it is clearly ahead, so ample time gives the same run as no limit.
         """
-        started, allowed = time.monotonic(), max(self.remaining, 1e-9)
+        started, allowed = self.clock(), max(self.remaining, 1e-9)
         with progress_bar(title) as report:
             for step in range(limit):
-                spent = (time.monotonic() - started) / allowed
+                spent = (self.clock() - started) / allowed
                 next_step_ends = spent * (step + 1) / max(step, 1)
                 if step and next_step_ends >= 1:
                     return

@@ -6,14 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgc.candidates import Floats
+from kgc.graph import Ints
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A rising map from an answer's score to the chance that it is a held-out fact, linear in log-odds."""
+    """A rising map from an answer's score to the chance that it is a held-out fact, linear in log-odds.
+
+    Scores share out one answer among the candidates, but a query with many known answers is missing many too.
+    Each score is therefore first raised by the log of the number that is expected.
+    """
 
     scores: list[float]
     chances: list[float]
+    missing_per_known: float = 0.0
 
     @classmethod
     def of_log_probabilities(cls) -> "Calibration":
@@ -22,18 +28,25 @@ class Calibration:
         return cls(scores.tolist(), np.exp(scores).tolist())
 
     @classmethod
-    def fit(cls, scores: Floats, right: NDArray[np.bool_]) -> "Calibration":
-        """Isotonic regression, with one knot at the middle of each step."""
+    def fit(cls, scores: Floats, right: NDArray[np.bool_], known: Ints, missing_per_known: float) -> "Calibration":
+        """Isotonic regression, with one knot at the middle of each step. `known` counts each row's known answers."""
         from scipy.optimize import isotonic_regression
 
+        present = np.isfinite(scores)
+        scores, right = _raised(scores, known, missing_per_known)[present].round(2), right[present]
         distinct, places, sizes = np.unique(scores, return_inverse=True, return_counts=True)
         fit = isotonic_regression(np.bincount(places, right) / sizes, weights=sizes)
         starts = fit.blocks[:-1]
         knots = np.add.reduceat(distinct * sizes, starts) / fit.weights
         # One more case at the base rate keeps a step of a few cases from claiming certainty.
         chances = (fit.x[starts] * fit.weights + right.mean()) / (fit.weights + 1)
-        return cls(knots.tolist(), np.maximum.accumulate(chances).tolist())
+        return cls(knots.tolist(), np.maximum.accumulate(chances).tolist(), missing_per_known)
 
-    def __call__(self, scores: Floats) -> Floats:
+    def __call__(self, scores: Floats, known: Ints) -> Floats:
         chances = np.clip(self.chances, 1e-9, 1 - 1e-4)
+        scores = _raised(scores, known, self.missing_per_known)
         return 1 / (1 + np.exp(np.interp(scores, self.scores, np.log(1 / chances - 1))))
+
+
+def _raised(scores: Floats, known: Ints, missing_per_known: float) -> Floats:
+    return scores + np.log1p(missing_per_known * known)[:, None]

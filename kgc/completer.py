@@ -1,43 +1,55 @@
 """The Python interface."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
 
 from kgc import language_models
-from kgc.answers import UNKNOWN, Answer, Completion
+from kgc.answers import UNKNOWN, Answer, Completion, ScoredFact
 from kgc.budget import Budget
+from kgc.candidates import Stage
+from kgc.compiled import excusing_compilation
 from kgc.encoders import EncoderName
 from kgc.errors import InputError
 from kgc.evaluation import Exam
-from kgc.graph import Ints
+from kgc.graph import Ints, both_directions
 from kgc.hardware import flushing_denormals, prepare_device
 from kgc.lookup import Lookup
-from kgc.model import Model
+from kgc.model import UNTUNED_WEIGHTS, Model
 from kgc.pipeline import Pipeline
 from kgc.progress import batches, log
 from kgc.rerank import Method
-from kgc.retrieval import Retriever
 from kgc.storage import load_model, save_model
-from kgc.training import UNTUNED_WEIGHTS, read_split, train_model
+from kgc.training import read_split, train_model
 
 STAGE_NAMES = ("retrieval", "rerank", "refine")
 
+Result = TypeVar("Result", Completion, ScoredFact)
+
 
 def train(
-    graph: str | Path, *, time: str | float | Budget | None = None, seed: int = 0, encoder: EncoderName = "gcn"
+    graph: str | Path,
+    *,
+    time: str | float | Budget | None = None,
+    seed: int = 0,
+    encoder: EncoderName = "gcn",
+    text: bool = True,
 ) -> "Completer":
-    """Train all but the language model on a file, a folder of splits, or a benchmark's name."""
+    """Train all but the language model on a file, a folder of splits, or a benchmark's name.
+
+    With `text=False` it reads no name, description or type, and downloads no sentence encoder.
+    """
     _check_choice("encoder", encoder, get_args(EncoderName))
     budget = Budget.parse(time)
-    with flushing_denormals():
-        return Completer(train_model(read_split(graph, seed, budget), encoder, budget, seed, prepare_device()))
+    with flushing_denormals(), excusing_compilation(budget):
+        return Completer(train_model(read_split(graph, seed, budget), encoder, text, budget, seed, prepare_device()))
 
 
 def load(folder: str | Path, *, llm_url: str | None = None, llm: bool = True) -> "Completer":
@@ -69,7 +81,8 @@ class Completer:
             raise InputError("beta must be above zero, and the cosc method has none")
         from kgc.finetuning import finetune_model  # transformers takes seconds to import
 
-        self.model = finetune_model(self.model, str(base) if base else None, method, beta, budget, seed)
+        with excusing_compilation(budget):
+            self.model = finetune_model(self.model, str(base) if base else None, method, beta, budget, seed)
         with suppress(AttributeError):
             del self.pipeline
         return self
@@ -94,71 +107,104 @@ class Completer:
         """One result for each (head, relation, tail) with `?` for the unknown. A bad one gets an `error`."""
         if not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a whole number above zero, not {k!r}")
-        texts = [_as_texts(query) for query in queries]
-        results, numbered = {}, {}
-        for place, asked in enumerate(texts):
-            try:
-                numbered[place] = self._numbered(*asked)
-            except InputError as error:
-                results[place] = Completion(*asked, error=str(error))
-        answered = self._answers(np.array(list(numbered.values())), k) if numbered else ()
-        for place, (stages, answers) in zip(numbered, answered, strict=True):
-            results[place] = Completion(*texts[place], stages, answers)
-        return [results[place] for place in range(len(texts))]
+        return _row_by_row(queries, Completion, self._numbered_query, lambda numbered: self._answers(numbered, k))
+
+    def score(self, facts: Iterable[tuple[str, str, str]]) -> list[ScoredFact]:
+        """The confidence in each (head, relation, tail), however far apart the two are. A bad one gets an `error`."""
+        return _row_by_row(facts, ScoredFact, self._numbered_fact, self._scores)
 
     def evaluate(
         self, graph: str | Path, *, split: str = "test", limit: int | None = None, seed: int = 0
     ) -> dict[str, Any]:
         """Rank the facts of a folder's split, or of a file. `limit` takes a seeded sample of the queries."""
         exam = Exam(self.model.split, graph, split)
-        return exam.sit(self.pipeline.run, exam.sample(limit, seed), self.pipeline.batch_size)
+        queries, pipeline = exam.sample(limit, seed), self.pipeline
+        return exam.sit(pipeline.run, queries, pipeline.batch_size, pipeline.confidences)
 
     @cached_property
     def pipeline(self) -> Pipeline:
         model, reranker = self.model, self.model.reranker
-        retriever = Retriever(model.network, model.split.adjacency(model.split.graph.facts))
+        earlier = Pipeline.of(model)
         if model.weights == UNTUNED_WEIGHTS:
             log.warning("This graph was too small to calibrate on, so the confidences are likely too high.")
         if self._llm_url or (self._llm and reranker and reranker.is_used):
             reader = language_models.open_reader(model, self._llm_url)  # an endpoint is checked even if unused
             if reranker and reranker.is_used:
-                return Pipeline(retriever, reranker.weights, reader)
+                return replace(earlier, weights=reranker.weights, reader=reader)
         if self._llm:
             reason = "its reranker did not help on held-out facts" if reranker else "it has not been fine-tuned yet"
             log.info("This model answers without the language model: %s.", reason)
-        return Pipeline(retriever, model.weights)
+        return earlier
 
-    def _numbered(self, head: str, relation: str, tail: str) -> tuple[int, int]:
+    def _numbered_query(self, head: str, relation: str, tail: str) -> tuple[int, int]:
         if (head == UNKNOWN) == (tail == UNKNOWN):
             raise InputError("give exactly one of head and tail; the other is the unknown, written ? in a table")
-        if not (head and relation and tail):
-            raise InputError("a part of the query is empty")
         return self._entity(tail if head == UNKNOWN else head), 2 * self._relation(relation) + (head == UNKNOWN)
+
+    def _numbered_fact(self, head: str, relation: str, tail: str) -> tuple[int, int, int]:
+        return self._entity(head), self._relation(relation), self._entity(tail)
 
     def _answers(self, queries: Ints, k: int) -> Iterator[tuple[list[str], list[Answer]]]:
         pipeline, entities = self.pipeline, self.model.split.graph.entities
         for rows in batches(len(queries), pipeline.batch_size, "Answering"):
             stages = pipeline.run(queries[rows], min(k, len(entities)))
-            names, best = (
-                [name for name in STAGE_NAMES if name in {s.name for s in stages}],
-                stages[-1].candidates.top(k),
-            )
-            confidences = pipeline.weights.calibration(best.scores)
-            for row in zip(best.entities.tolist(), best.scores.tolist(), confidences.tolist(), strict=True):
-                yield (
-                    names,
-                    [
-                        Answer(entities.ids[entity], entities.names[entity], round(score, 4), round(confidence, 4))
-                        for entity, score, confidence in zip(*row, strict=True)
-                        if entity >= 0
-                    ],
-                )
+            best = stages[-1].candidates.top(k)
+            for row in zip(best.entities.tolist(), best.scores.tolist(), pipeline.confidences(best), strict=True):
+                answers = [
+                    Answer(entities.ids[entity], entities.names[entity], round(score, 4), _rounded(confidence))
+                    for entity, score, confidence in zip(*row, strict=True)
+                    if entity >= 0
+                ]
+                yield _names(stages), answers
+
+    def _scores(self, facts: Ints) -> Iterator[tuple[Any, ...]]:
+        pipeline = self.pipeline
+        for rows in batches(len(facts), pipeline.batch_size // 2, "Scoring"):
+            edges = both_directions(facts[rows])
+            stages = pipeline.run(edges[:, :2], admitted=edges[:, 2])
+            found = stages[-1].candidates
+            own = found.entities == edges[:, 2:]
+            known = ~own.any(1)  # only a known answer is never a candidate
+            scores = found.scores.sum(1, where=own).reshape(2, -1).mean(0)
+            tails, heads = pipeline.confidences(found).prod(1, where=own).reshape(2, -1)
+            for held, score, tail, head in zip(known.tolist(), scores.tolist(), tails, heads, strict=False):
+                yield _names(stages), held, round(score, 4), *map(_rounded, (math.sqrt(tail * head), tail, head))
 
 
-def _as_texts(query: tuple[str, str, str]) -> tuple[str, str, str]:
-    if isinstance(query, str) or len(query) != 3:
-        raise InputError(f"each query must be (head, relation, tail), not {query!r}")
-    head, relation, tail = map(str, query)
+def _row_by_row(
+    rows: Iterable[tuple[str, str, str]],
+    result: type[Result],
+    number: Callable[[str, str, str], tuple[int, ...]],
+    answer: Callable[[Ints], Iterator[tuple[Any, ...]]],
+) -> list[Result]:
+    """A result for each row, in order. The rows that can be numbered are answered together."""
+    texts = [_as_texts(row) for row in rows]
+    results, numbered = {}, {}
+    for place, asked in enumerate(texts):
+        try:
+            if not all(asked):
+                raise InputError("its head, relation or tail is empty")
+            numbered[place] = number(*asked)
+        except InputError as error:
+            results[place] = result(*asked, error=str(error))
+    answered = answer(np.array(list(numbered.values()))) if numbered else ()
+    for place, fields in zip(numbered, answered, strict=True):
+        results[place] = result(*texts[place], *fields)
+    return [results[place] for place in range(len(texts))]
+
+
+def _names(stages: list[Stage]) -> list[str]:
+    return [name for name in STAGE_NAMES if name in {stage.name for stage in stages}]
+
+
+def _rounded(confidence: float) -> float:
+    return float(f"{confidence:.4g}")
+
+
+def _as_texts(row: tuple[str, str, str]) -> tuple[str, str, str]:
+    if isinstance(row, str) or len(row) != 3:
+        raise InputError(f"each query or fact must be (head, relation, tail), not {row!r}")
+    head, relation, tail = map(str, row)
     return head, relation, tail
 
 

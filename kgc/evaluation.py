@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from kgc.candidates import Candidates, Stage
+from kgc.candidates import Candidates, Floats, Stage
 from kgc.errors import InputError
+from kgc.eval.reliability import reliability
 from kgc.eval.report import evaluate
 from kgc.graph import Adjacency, Ints, Split, among, both_directions, distinct_queries
 from kgc.io.graphs import SPLITS, Source, number_facts
 from kgc.progress import log
+
+CHECKED_PLACES = 10
 
 
 class Exam:
@@ -50,13 +53,33 @@ class Exam:
             raise InputError(f"the limit must be at least 1, not {limit}")
         return np.random.default_rng(seed).permutation(self.queries)[:limit]
 
-    def sit(self, run: Callable[[Ints], Sequence[Stage]], queries: Ints, batch_size: int) -> dict[str, Any]:
+    def sit(
+        self,
+        run: Callable[[Ints], Sequence[Stage]],
+        queries: Ints,
+        batch_size: int,
+        confidences: Callable[[Candidates], Floats] | None = None,
+    ) -> dict[str, Any]:
+        """The report on `run`'s stages, and on the `confidences` in the last one's first answers."""
+        claimed, right = [], []
+
         def run_known(queries: Ints) -> list[Stage]:
             known = (queries[:, 0] < len(self.known.entities)) & (queries[:, 1] < 2 * len(self.known.relations))
             stages = run(queries[known])
+            if confidences:
+                best = stages[-1].candidates.top(CHECKED_PLACES)
+                claimed.append(np.where(best.present, confidences(best), np.nan))
+                right.append(self.answers.holds(best.queries, best.entities))
             return [stage._replace(candidates=_spread(stage.candidates, queries, known)) for stage in stages]
 
-        return evaluate(run_known, queries, self.answers, self.true, self.relations, batch_size)
+        report = evaluate(run_known, queries, self.answers, self.true, self.relations, batch_size)
+        return report | ({"calibration": _calibration(np.vstack(claimed), np.vstack(right))} if confidences else {})
+
+
+def _calibration(claimed: Floats, right: np.ndarray) -> dict[str, Any]:
+    given, places = ~np.isnan(claimed), np.arange(CHECKED_PLACES)
+    chosen = {f"top_{count}": given & (places < count) for count in (1, CHECKED_PLACES)}
+    return {name: reliability(claimed[mask], right[mask]) for name, mask in chosen.items()}
 
 
 def _extended(ids: list[str], others: set[str]) -> list[str]:

@@ -24,7 +24,6 @@ from kgc.refine.weights import FEWEST_QUERIES
 from kgc.rerank import SHORTLISTS, Method, doubt, move_written_to_front, verdicts
 from kgc.rerank.base import add_adapter, default_base, load_base
 from kgc.rerank.local import LocalModel
-from kgc.retrieval import Retriever
 
 # Shares of the time that is left when each starts.
 RETRIEVAL_SHARE, TRAINING_SHARE, WEIGHING_SHARE, ESTIMATE_SHARE = 0.05, 0.72, 0.55, 0.85
@@ -83,8 +82,7 @@ class _Tuning:
 
     def __init__(self, model: Model, method: Method) -> None:
         self.split, self.method, self.judge = model.split, method, Judge(model.split)
-        retriever = Retriever(model.network, self.split.adjacency(self.split.fitting_facts))
-        self.earlier = Pipeline(retriever, model.weights)
+        self.earlier = Pipeline.of(model, held_out=True)
 
     def examples(self, budget: Budget) -> tuple[Candidates, NDArray[np.bool_], float]:
         """Shortlists to learn from, which of their places are right, and the doubt above which they were taken."""
@@ -109,7 +107,7 @@ class _Tuning:
             return replace(self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
         # CoSC's scores are places, not log-probabilities, so even a rough confidence needs a fit.
         placed = shortlists.rescored(cosc_scores(self.earlier.support(shortlists), UNTUNED_COSC_ALPHA))
-        return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed))
+        return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed, log_probabilities=False))
 
     def verdict_weights(self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget) -> Weights:
         parts, verdict_parts = [], []
@@ -141,12 +139,13 @@ class _Tuning:
         support = self.earlier.support(moved)
         alpha = self.judge.best_weight(COSC_ALPHAS, lambda alpha: moved.rescored(cosc_scores(support, alpha)))
         log.info("CoSC's alpha is %g, on %d held-out queries.", alpha, len(moved))
-        return Weights(alpha, self.judge.calibration(moved.rescored(cosc_scores(support, alpha))))
+        placed = moved.rescored(cosc_scores(support, alpha))
+        return Weights(alpha, self.judge.calibration(placed, log_probabilities=False))
 
     def estimate(self, reader: Reader, weights: Weights, budget: Budget) -> dict[str, float]:
         if len(self.split.queries(Fold.ESTIMATE)) < FEWEST_QUERIES / 2:
             return {}
-        whole = Pipeline(self.earlier.retriever, weights, reader)
+        whole = replace(self.earlier, weights=weights, reader=reader)
         parts = self._batches(Fold.ESTIMATE, budget, "Estimating the gain")
         after = Candidates.join([whole.run(queries)[-1].candidates for queries in parts])
         gain = self.judge.gain(self.earlier.run(after.queries)[-1].candidates, after)

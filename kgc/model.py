@@ -1,7 +1,7 @@
 """Everything that training produces. storage.py saves it, and pipeline.py answers with it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,11 @@ from torch import Tensor
 
 from kgc.calibration import Calibration
 from kgc.codes import Quantizer
-from kgc.encoders import Embedder
+from kgc.encoders import Embedder, TextModel
 from kgc.graph import Ints, Split
+from kgc.refine import PathRules, Refiner
 from kgc.rerank import Method
-from kgc.retrieval import Network
+from kgc.retrieval import Blend, Network
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,15 @@ class Weights:
     calibration: Calibration
     beta: float = 0.0
     least_doubt: float = 0.0  # the language model is asked only above it
+
+
+UNTUNED_WEIGHTS = Weights(alpha=0.5, calibration=Calibration.of_log_probabilities())
+
+
+@dataclass(frozen=True)
+class Refinement:
+    rules: PathRules
+    refiner: Refiner
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,10 @@ class Model:
     embedder: Embedder
     quantizer: Quantizer
     codes: Ints  # [entities, levels]
-    weights: Weights  # for answering without the language model
     settings: dict[str, Any]
     validation: dict[str, Any]
+    text: TextModel | None = None
+    blend: Blend = field(default_factory=Blend)
+    refinement: Refinement | None = None  # without it, refinement is the similar entities' share of votes
+    weights: Weights = UNTUNED_WEIGHTS  # for answering without the language model
     reranker: Reranker | None = None

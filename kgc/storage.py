@@ -2,24 +2,26 @@
 
 import hashlib
 import io
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+import safetensors.numpy
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from kgc.calibration import Calibration
 from kgc.codes import Quantizer
-from kgc.encoders import Embedder
+from kgc.encoders import Embedder, TextModel
 from kgc.graph import Graph, Ints, Split, Vocabulary
 from kgc.io.folders import read_folder, write_folder
-from kgc.model import Base, Model, Reranker, Weights
-from kgc.retrieval import Network, Shape
+from kgc.model import Base, Model, Refinement, Reranker, Weights
+from kgc.refine import PathRules, Refiner
+from kgc.retrieval import Blend, Network, Shape
 
 LIBRARIES = ("kgc-agent", "torch", "numba", "transformers", "peft")
 FACT_COLUMNS = ["head", "relation", "tail"]
@@ -45,9 +47,18 @@ def save_model(model: Model, folder: Path) -> None:
         "data_hash": _data_hash(split),
         "settings": model.settings,
         "retrieval": asdict(model.network.shape),
+        "blend": asdict(model.blend),
         "weights": asdict(model.weights),
         "validation": model.validation,
     }
+    if len(graph.types):
+        files["types.parquet"] = _parquet(pl.DataFrame(asdict(graph.types)))
+        files["typings.parquet"] = _numbers_parquet(graph.typings, ["entity", "type"])
+    if model.text:
+        files["text.safetensors"] = _safetensors(model.text.state_dict())
+    if model.refinement:
+        files["rules.safetensors"] = safetensors.numpy.save(model.refinement.rules._asdict())
+        files["refiner.safetensors"] = _safetensors(model.refinement.refiner.state_dict())
     if reranker:
         files |= {"adapter.safetensors": _safetensors(reranker.adapter), "tokenizer.json": reranker.tokenizer.encode()}
         manifest["reranker"] = {
@@ -60,6 +71,7 @@ def save_model(model: Model, folder: Path) -> None:
 
 def load_model(folder: Path, device: torch.device) -> Model:
     manifest, files = read_folder(folder)
+    manifest = _migrated(manifest)
 
     def vocabulary(name: str) -> Vocabulary:
         return Vocabulary(**pl.read_parquet(files[f"{name}.parquet"]).to_dict(as_series=False))
@@ -70,15 +82,23 @@ def load_model(folder: Path, device: torch.device) -> Model:
     def tensors(name: str) -> dict[str, Tensor]:
         return safetensors.torch.load(files[f"{name}.safetensors"])
 
-    def restored(module: Module, name: str) -> Module:
+    def restored(module: Module, name: str, device: torch.device = device) -> Module:
         module.load_state_dict(tensors(name))
         return module.to(device).eval()
 
     graph = Graph(vocabulary("entities"), vocabulary("relations"), numbers("facts"))
+    if "types.parquet" in files:
+        graph = replace(graph, types=vocabulary("types"), typings=numbers("typings"))
     held_out, folds = np.hsplit(numbers("held_out"), [len(FACT_COLUMNS)])
-    embedder = Embedder(len(graph.entities), 2 * len(graph.relations), manifest["settings"]["encoder"])
+    relations = 2 * len(graph.relations)
+    embedder = Embedder(len(graph.entities), relations, manifest["settings"]["encoder"])
     _, size, width = tensors("quantizer")["codebooks"].shape
-    reranker = None
+    text = refinement = reranker = None
+    if "text.safetensors" in files:
+        text = restored(TextModel(tensors("text")["sentences"], relations), "text")
+    if "refiner.safetensors" in files:
+        refiner = restored(Refiner(len(tensors("refiner")["centres"]), relations), "refiner", torch.device("cpu"))
+        refinement = Refinement(PathRules(**safetensors.numpy.load(files["rules.safetensors"])), refiner)
     if stored := manifest.get("reranker"):
         tokenizer, weights = files["tokenizer.json"].decode(), _weights(stored["weights"])
         reranker = Reranker(stored["method"], Base(**stored["base"]), tokenizer, tensors("adapter"), weights)
@@ -88,11 +108,20 @@ def load_model(folder: Path, device: torch.device) -> Model:
         restored(embedder, "embedder"),
         restored(Quantizer(width, size), "quantizer"),
         numbers("codes"),
-        _weights(manifest["weights"]),
         manifest["settings"],
         manifest["validation"],
+        text,
+        Blend(**manifest["blend"]),
+        refinement,
+        _weights(manifest["weights"]),
         reranker,
     )
+
+
+def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
+    if manifest["version"] == 1:  # the network alone retrieves, and no text is read
+        return manifest | {"blend": asdict(Blend()), "settings": manifest["settings"] | {"text": False}}
+    return manifest
 
 
 def _weights(stored: dict[str, Any]) -> Weights:

@@ -1,10 +1,12 @@
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 import kgc
+from kgc.answers import Completion, ScoredFact
 from kgc.budget import Budget
 from kgc.cli import tables
 from kgc.errors import InputError
@@ -24,6 +26,7 @@ Time = Annotated[str | None, Option(help="A limit on the wall time, such as 90s,
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed.")]
 LlmUrl = Annotated[str | None, Option(help="A vLLM endpoint. Without it, the language model runs in process.")]
 NoLlm = Annotated[bool, Option("--no-llm", help="Answer without the language model.")]
+ResultFile = Annotated[Path | None, Option("--output", "-o", help="Write the results to this .jsonl file.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 SECONDS_TO_SAVE_AND_EXIT = 3.0
@@ -79,13 +82,16 @@ def train(
     time: Time = None,
     seed: Seed = 0,
     encoder: Annotated[Literal["gcn", "rrea"], Option(help="What embeds the entities for their codes.")] = "gcn",
+    no_text: Annotated[
+        bool, Option("--no-text", help="Use no names, descriptions or types; download nothing.")
+    ] = False,
 ) -> None:
     """Train retrieval, embeddings, codes and refinement."""
     from kgc.io.folders import check_writable
 
     budget = Budget.parse(time).less(SECONDS_TO_SAVE_AND_EXIT)
     check_writable(output)
-    kgc.train(graph, time=budget, seed=seed, encoder=encoder).save(output)
+    kgc.train(graph, time=budget, seed=seed, encoder=encoder, text=not no_text).save(output)
     log.info("Saved %s.", output)
 
 
@@ -116,14 +122,14 @@ def complete(
     tail: Annotated[str | None, Option(help="Ask for heads of this entity.")] = None,
     k: Annotated[int, Option("-k", min=1, help="How many answers.")] = 10,
     queries: Annotated[Path | None, Option(help="A table of head, relation, tail, with ? for the unknown.")] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write the results to this .jsonl file.")] = None,
+    output: ResultFile = None,
     as_json: AsJson = False,
     llm_url: LlmUrl = None,
     no_llm: NoLlm = False,
 ) -> None:
     """Answer one query, or a file of them."""
     from kgc.io.facts import read_queries
-    from kgc.io.results import check_result_path, write_results
+    from kgc.io.results import check_result_path
 
     if (queries and (head or relation or tail)) or not (queries or relation):
         raise InputError("give either --relation with --head or --tail, or --queries")
@@ -136,15 +142,30 @@ def complete(
         if relation
         else completer.complete_many(rows, k=k)
     )
-    if failed := sum(result.error is not None for result in results):
-        log.warning("%d of %d queries could not be answered; each has an error in its place.", failed, len(results))
-    if output:
-        write_results(output, (result.to_dict() for result in results))
-    elif as_json:
-        print(*(json.dumps(result.to_dict(), ensure_ascii=False) for result in results), sep="\n")
-    else:
+    if not _written_as_json(results, output, as_json):
         for result in results:
             tables.print_completion(result)
+
+
+@app.command()
+def score(
+    model: ModelFolder,
+    facts: Annotated[Path, Argument(help="A table of head, relation and tail.")],
+    output: ResultFile = None,
+    as_json: AsJson = False,
+    llm_url: LlmUrl = None,
+    no_llm: NoLlm = False,
+) -> None:
+    """Give the confidence in each fact of a file."""
+    from kgc.io.facts import read_facts_to_score
+    from kgc.io.results import check_result_path
+
+    if output:
+        check_result_path(output)
+    rows = read_facts_to_score(facts)
+    results = kgc.load(model, llm_url=llm_url, llm=not no_llm).score(rows)
+    if not _written_as_json(results, output, as_json):
+        tables.print_scores(results)
 
 
 @app.command()
@@ -170,3 +191,15 @@ def evaluate(
 def export(model: ModelFolder, output: Annotated[Path, Option("--output", "-o", help="The folder to write.")]) -> None:
     """Write the tuned language model for vLLM, and print the command that serves it."""
     print(kgc.load(model).export(output))
+
+
+def _written_as_json(results: Sequence[Completion | ScoredFact], output: Path | None, as_json: bool) -> bool:
+    from kgc.io.results import write_results
+
+    if failed := sum(result.error is not None for result in results):
+        log.warning("%d of %d rows could not be answered; each has an error in its place.", failed, len(results))
+    if output:
+        write_results(output, (result.to_dict() for result in results))
+    elif as_json:
+        print(*(json.dumps(result.to_dict(), ensure_ascii=False) for result in results), sep="\n")
+    return bool(output or as_json)

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from kgc.answers import Completion
+from kgc.answers import Completion, ScoredFact
 
 METRICS = {"mrr": "MRR", "hits@1": "H@1", "hits@3": "H@3", "hits@10": "H@10"}
 
@@ -24,6 +24,14 @@ def print_completion(completion: Completion) -> None:
     console.print(f"Stages: {', '.join(completion.stages)}\n")
 
 
+def print_scores(facts: list[ScoredFact]) -> None:
+    table = _table(["Head", "Relation", "Tail"], ["Confidence"])
+    for fact in facts:
+        verdict = f"Error: {fact.error}" if fact.error else "known" if fact.known else f"{fact.confidence:.3f}"
+        table.add_row(fact.head, fact.relation, fact.tail, verdict)
+    _console().print(table)
+
+
 def print_report(report: dict[str, Any], relations: int = 15) -> None:
     console = _console()
     console.print(f"{report['rankings']:,} rankings of {report['queries']:,} queries\n")
@@ -37,7 +45,9 @@ def print_report(report: dict[str, Any], relations: int = 15) -> None:
         best.add_row(f"final, {name}s only", *_cells(figures["best_answer"]))
     console.print(standard, "", best, "")
     recall = ", ".join(f"{name.replace('_', ' ')} {share:.1%}" for name, share in report["candidate_recall"].items())
-    console.print(f"Answers among the retrieved candidates: {recall}\n")
+    console.print(f"Answers among the retrieved candidates: {recall}")
+    errors = ", ".join(f"{name.replace('_', ' ')} {each['error']:.3f}" for name, each in report["calibration"].items())
+    console.print(f"Expected calibration error of the confidences: {errors}\n")
 
     if largest := sorted(report["relations"].items(), key=lambda item: -item[1]["rankings"])[:relations]:
         table = _table(["Relation (standard protocol)"], ["Rankings", *METRICS.values()])

@@ -5,12 +5,12 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from kgc.candidates import Candidates
 from kgc.encoders.gcn import GCN
 from kgc.encoders.links import Links
 from kgc.encoders.profiles import ProfileEncoder
 from kgc.encoders.rrea import RREA
-from kgc.graph import Adjacency, Ints
+from kgc.encoders.space import Space
+from kgc.graph import Adjacency
 
 EncoderName = Literal["gcn", "rrea"]
 
@@ -38,18 +38,12 @@ class Embedder(nn.Module):
         inputs = torch.addcmul(PROFILE_SCALE * profiles, self.free_vectors, used[:, None].float())
         return inputs + ENCODER_SCALE * self.output(torch.cat(self.encoder(links, inputs), 1))
 
-    def query_vectors(self, vectors: Tensor, queries: Tensor) -> Tensor:
-        return complex_product(vectors.index_select(0, queries[:, 0]), self.relations.index_select(0, queries[:, 1]))
+    def decode(self, vectors: Tensor, relations: Tensor) -> Tensor:
+        return complex_product(vectors, self.relations.index_select(0, relations))
 
     @torch.no_grad()
-    def retrieve(self, vectors: Tensor, queries: Ints, known: Adjacency, count: int) -> Candidates:
-        """The best new answers by the decoder alone, from the embeddings or from stand-ins for them."""
-        scores = (self.query_vectors(vectors, torch.tensor(queries).to(vectors.device)) @ vectors.T).cpu()
-        answers = torch.from_numpy(known.answers(queries, known.answer_counts(queries).max()))
-        rows, places = (answers >= 0).nonzero(as_tuple=True)
-        scores[rows, answers[rows, places]] = -torch.inf
-        best = scores.topk(min(count, len(vectors)))
-        return Candidates(queries, best.indices.masked_fill(best.values.isinf(), -1).numpy(), best.values.numpy())
+    def space(self, adjacency: Adjacency) -> Space:
+        return Space(self(Links(adjacency, self.relations.device)), self.decode)
 
 
 def complex_product(heads: Tensor, relations: Tensor) -> Tensor:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
+
+from kgc.compiled import dot, kernel
 
 
 class Pattern:
@@ -77,7 +79,7 @@ class _Dots(torch.autograd.Function):
         if not left.is_cpu:
             return (left[pattern.rows] * right[pattern.columns]).sum(-1)
         arrays = (tensor.detach().contiguous().numpy() for tensor in (pattern.rows, pattern.columns, left, right))
-        return torch.from_numpy(_dots(*arrays))
+        return torch.from_numpy(paired_dots(*arrays))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor]:
@@ -85,12 +87,9 @@ class _Dots(torch.autograd.Function):
         return (None, ctx.pattern.weighted_sum(gradients[0], right), ctx.pattern.sum_by_column(gradients[0], left))
 
 
-@njit(cache=True, parallel=True, fastmath=True)
-def _dots(rows: NDArray, columns: NDArray, left: NDArray, right: NDArray) -> NDArray:
+@kernel
+def paired_dots(rows: NDArray, columns: NDArray, left: NDArray, right: NDArray) -> NDArray:
     dots = np.empty(len(rows), np.float32)
     for entry in prange(len(rows)):
-        total = np.float32(0)
-        for channel in range(left.shape[1]):
-            total += left[rows[entry], channel] * right[columns[entry], channel]
-        dots[entry] = total
+        dots[entry] = dot(left, rows[entry], right, columns[entry])
     return dots

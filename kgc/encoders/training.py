@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from kgc.budget import Budget
 from kgc.encoders.embedder import Embedder, EncoderName
 from kgc.encoders.links import Links
 from kgc.graph import Split, both_directions
+from kgc.losses import sampled_softmax
 from kgc.optimizer import Optimizer
 
 HIDDEN_SHARE = 0.08
@@ -28,9 +28,6 @@ def train_embedder(split: Split, encoder: EncoderName, budget: Budget, seed: int
     embedder = Embedder(len(split.graph.entities), 2 * len(split.graph.relations), encoder).to(device)
     optimizer = Optimizer(embedder.parameters(), LEARNING_RATE, WEIGHT_DECAY)
     lessons = _lessons(split, np.random.default_rng(seed), device)
-    with budget.paused():  # a first pass compiles the kernels
-        _loss(embedder, *next(lessons)).backward()
-        embedder.zero_grad()
     steps = max(EPOCHS * 2 * len(split.fitting_facts) // BATCH, FEWEST_STEPS)
     for done in budget.steps(steps, "Training embeddings"):
         optimizer.minimize(_loss(embedder, *next(lessons)), done)
@@ -49,22 +46,9 @@ def _lessons(split: Split, rng: np.random.Generator, device: torch.device) -> It
 def _loss(embedder: Embedder, links: Links, edges: Tensor) -> Tensor:
     vectors = embedder(links)
     answers, relations = vectors.index_select(0, edges[:, 2]), embedder.relations.index_select(0, edges[:, 1])
-    ranking = _sampled_softmax(embedder.query_vectors(vectors, edges), edges[:, 2], vectors, links.degrees)
+    queries = embedder.decode(vectors.index_select(0, edges[:, 0]), edges[:, 1])
+    ranking = sampled_softmax(queries, edges[:, 2], vectors, links.degrees, NEGATIVES)
     return ranking + N3_WEIGHT * (2 * _n3(answers) + _n3(relations))
-
-
-def _sampled_softmax(queries: Tensor, answers: Tensor, vectors: Tensor, degrees: Tensor) -> Tensor:
-    """Negatives are drawn by degree, since hubs are the likeliest mistakes, and weighted to stand for all."""
-    chances = (NEGATIVES * (degrees + 1) / (degrees + 1).sum()).clamp(max=1.0)
-    if len(vectors) <= NEGATIVES:
-        chances = torch.ones_like(chances)
-    negatives = chances.bernoulli().nonzero()[:, 0]
-    logits = torch.addmm(-chances[negatives].log(), queries, vectors.index_select(0, negatives).T)
-    places = torch.searchsorted(negatives, answers.contiguous()).clamp(max=len(negatives) - 1)
-    drawn = (negatives[places] == answers).nonzero()[:, 0]
-    logits.data[drawn, places[drawn]] = -1e4  # an answer is not its own negative; no gradient reaches this far
-    own = (queries * vectors.index_select(0, answers)).sum(1, keepdim=True)
-    return F.cross_entropy(torch.cat([own, logits], 1), torch.zeros_like(answers))
 
 
 def _n3(vectors: Tensor) -> Tensor:

@@ -102,6 +102,13 @@ def targets_of(adjacency: Adjacency, entity: int, relation: int) -> NDArray[np.u
 
 
 @njit(cache=True)
+def neighbours_of(adjacency: Adjacency, entity: int) -> NDArray[np.uint32]:
+    """The targets of all its edges. One that several relations lead to is repeated."""
+    first, last = adjacency.group_starts[entity], adjacency.group_starts[entity + 1]
+    return adjacency.targets[adjacency.edge_starts[first] : adjacency.edge_starts[last]]
+
+
+@njit(cache=True)
 def _answers(adjacency: Adjacency, queries: Ints, limit: int) -> Ints:
     found = np.full((len(queries), limit), -1)
     for row in range(len(queries)):

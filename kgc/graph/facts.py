@@ -4,7 +4,7 @@ A *fact* is a row (head, relation, tail). An *edge* is a fact read in one direct
 directed relations 2r (head to tail) and 2r + 1 (tail to head). A *query* is a row (entity, directed relation).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
@@ -35,6 +35,8 @@ class Graph:
     entities: Vocabulary
     relations: Vocabulary
     facts: Ints  # [facts, 3]
+    types: Vocabulary = field(default_factory=lambda: Vocabulary([], [], []))
+    typings: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))  # sorted rows (entity, type)
 
 
 def inverse(directed_relations: Ints) -> Ints:

@@ -58,9 +58,10 @@ class Split:
     def adjacency(self, facts: Ints) -> Adjacency:
         return Adjacency.of(facts, len(self.graph.entities), len(self.graph.relations))
 
-    def queries(self, fold: Fold) -> Ints:
-        """The held-out queries of a fold, in an order that is random but fixed, so that any start is a sample."""
-        queries, _ = distinct_queries(both_directions(self.held_out)[self.folds.T.ravel() == fold])
+    def queries(self, fold: Fold | None = None) -> Ints:
+        """The held-out queries, or a fold's, in an order that is random but fixed, so that any start is a sample."""
+        edges = both_directions(self.held_out)
+        queries, _ = distinct_queries(edges if fold is None else edges[self.folds.T.ravel() == fold])
         return np.random.default_rng(0).permutation(queries)
 
     @cached_property

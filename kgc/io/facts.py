@@ -89,6 +89,14 @@ def read_queries(path: Path) -> list[Triple]:
     return rows
 
 
+def read_facts_to_score(path: Path) -> list[Triple]:
+    """Every row, also one that cannot be scored. Only a header of known column names is taken for one."""
+    rows = [(head, relation, tail) for _, (head, relation, tail) in FactTable.read(path, titles=False).rows]
+    if not rows:
+        raise InputError(f"{path} holds no fact")
+    return rows
+
+
 def drop_unknown_headers(tables: Sequence[FactTable]) -> None:
     """A first row whose values occur nowhere else, in its file or those beside it, is a header."""
     if all(table.has_header for table in tables):

@@ -18,7 +18,7 @@ from filelock import FileLock
 from kgc.errors import ModelFolderError
 
 FORMAT = "kgc-model"
-VERSION = 1
+VERSION = 2
 MANIFEST, LOCK, PARTIAL = "manifest.json", ".kgc-lock", ".kgc-partial"
 _STORED_NAME = re.compile(r"[a-z_]+-[0-9a-f]{16}\.(safetensors|parquet|json)")
 

@@ -51,28 +51,44 @@ class Source:
     def graph(self) -> Graph:
         """The training facts, over the ids of all that was read. Neither row order nor repeats make a difference."""
         facts = self.facts
-        entities = self._vocabulary("entity", {fact[side] for fact in facts for side in (0, 2)}, rows_add_ids=True)
+        in_facts = {fact[side] for fact in facts for side in (0, 2)}
+        typings = {(row[0], row[1]) for row in self._table("entity_types", in_facts) if row[1]}
+        entities = self._vocabulary("entity", in_facts, rows_add_ids=True)
         relations = self._vocabulary("relation", {fact[1] for fact in facts}, rows_add_ids=False)
-        return Graph(entities, relations, number_facts(self.splits["train"], entities.ids, relations.ids))
+        typings = {(entity, type_) for entity, type_ in typings if entity in entities.numbers}
+        types = self._types({type_ for _, type_ in typings})
+        numbered = sorted((entities.numbers[entity], types.numbers[type_]) for entity, type_ in typings)
+        training = number_facts(self.splits["train"], entities.ids, relations.ids)
+        return Graph(entities, relations, training, types, np.array(numbered, np.int64).reshape(-1, 2))
 
     def _vocabulary(self, kind: str, in_facts: set[str], rows_add_ids: bool) -> Vocabulary:
-        names, descriptions = (self._texts(f"{kind}_{what}", in_facts) for what in ("names", "descriptions"))
+        names, descriptions = (
+            {row[0]: row[1] for row in self._table(f"{kind}_{what}", in_facts)} for what in ("names", "descriptions")
+        )
         ids = sorted(in_facts.union(names, descriptions) if rows_add_ids else in_facts)
         return Vocabulary(ids, [names.get(id_) or id_ for id_ in ids], [descriptions.get(id_, "") for id_ in ids])
 
-    def _texts(self, stem: str, in_facts: set[str]) -> dict[str, str]:
+    def _types(self, used: set[str]) -> Vocabulary:
+        rows = {row[0]: row for row in self._table("types", used, ("a name", "a description"))} if used else {}
+        ids = sorted(used)
+        cells = [rows.get(id_, [id_, "", ""]) for id_ in ids]
+        return Vocabulary(ids, [name or id_ for id_, name, _ in cells], [description for *_, description in cells])
+
+    def _table(self, stem: str, known: set[str], columns: Sequence[str] = ("a text",)) -> list[list[str]]:
+        """A side file's rows: an id, and then one cell for each of the columns."""
         file = _find(self.path, stem) if self.path.is_dir() else None
         if file is None:
-            return {}
-        rows = read_rows(file, columns=2)
-        if rows[0].cells[0].lower() in {"id", "entity", "relation"} - in_facts:
+            return []
+        rows, width = read_rows(file, columns=2), 1 + len(columns)
+        if rows[0].cells[0].lower() in {"id", "entity", "relation", "type"} - known:
             rows = rows[1:]
-        if wide := next((row for row in rows if any(row.cells[2:])), None):
-            raise InputError(f"{file}, line {wide.line}: {len(wide.cells)} cells, where an id and a text are expected")
-        texts = {cells[0]: "".join(cells[1:]) for _, cells in rows if cells[0]}
-        if in_facts.isdisjoint(texts):
+        if wide := next((row for row in rows if any(row.cells[width:])), None):
+            expected = " and ".join(["an id", *columns])
+            raise InputError(f"{file}, line {wide.line}: {len(wide.cells)} cells, where {expected} are expected")
+        table = [(cells + [""] * width)[:width] for _, cells in rows if cells[0]]
+        if known.isdisjoint(row[0] for row in table):
             raise InputError(f"{file}: its first column holds no id of the graph")
-        return texts
+        return table
 
 
 def number_facts(facts: Iterable[Triple], entities: list[str], relations: list[str]) -> Ints:

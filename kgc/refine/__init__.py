@@ -1,6 +1,22 @@
-"""Evidence from similar entities, and the weights that join the stages."""
+"""Evidence from similar entities, paths, vectors and words, and the weights that join the stages."""
 
+from kgc.refine.evidence import Evidence
+from kgc.refine.paths import PathRules
+from kgc.refine.refiner import Examples, Refiner, train_refiner
 from kgc.refine.similar import Support, cosc_scores, similar_entity_support
 from kgc.refine.weights import Gain, Judge
+from kgc.refine.words import Words
 
-__all__ = ["Gain", "Judge", "Support", "cosc_scores", "similar_entity_support"]
+__all__ = [
+    "Evidence",
+    "Examples",
+    "Gain",
+    "Judge",
+    "PathRules",
+    "Refiner",
+    "Support",
+    "Words",
+    "cosc_scores",
+    "similar_entity_support",
+    "train_refiner",
+]

@@ -12,7 +12,6 @@ from kgc.eval.ranks import Ranks, metrics, rank
 from kgc.graph import Split
 
 FEWEST_QUERIES = 50  # with fewer, a tuned weight is noise
-CALIBRATED_PLACES = 20
 
 
 class Gain(NamedTuple):
@@ -54,8 +53,10 @@ class Judge:
         mean = changes.sum() / counts.sum()
         return Gain(float(mean), float(1.96 * np.linalg.norm(changes - mean * counts) / counts.sum()))
 
-    def calibration(self, candidates: Candidates) -> Calibration:
-        best = candidates.top(CALIBRATED_PLACES)
-        if not best.present.any():
+    def calibration(self, candidates: Candidates, log_probabilities: bool = True) -> Calibration:
+        if not candidates.present.any():
             return Calibration.of_log_probabilities()
-        return Calibration.fit(best.scores[best.present], self.right(best)[best.present])
+        missing = self.answers.answer_counts(candidates.queries)
+        known = self.true.answer_counts(candidates.queries) - missing
+        missing_per_known = float((missing - 1).sum() / (known.sum() + 1)) if log_probabilities else 0.0
+        return Calibration.fit(candidates.scores, self.right(candidates), known, missing_per_known)

@@ -38,8 +38,6 @@ def verdicts(model: LanguageModel, prompts: Prompts, candidates: Candidates, lea
 
 def move_written_to_front(model: LanguageModel, prompts: Prompts, candidates: Candidates) -> Candidates:
     """CoSC's reranking. Candidates change places, and each place keeps its score."""
-    if not len(candidates):
-        return candidates
     shortlist, entities = candidates.top(SHORTLISTS["cosc"]), candidates.entities.copy()
     listings = list(map(prompts.listing, shortlist.queries, shortlist.entities))
     replies = model.write(listings, [*prompts.code_tokens, prompts.stop], prompts.stop, prompts.longest_reply)

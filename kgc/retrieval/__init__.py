@@ -1,7 +1,9 @@
-"""Candidates from an adaptive propagation network, after AdaProp."""
+"""Candidates from an adaptive propagation network, after AdaProp, and from neighbours in vector spaces."""
 
-from kgc.retrieval.network import Network, Shape
-from kgc.retrieval.retriever import Retriever
+from kgc.retrieval.blending import fit_blend
+from kgc.retrieval.network import Network
+from kgc.retrieval.retriever import Blend, Retriever
+from kgc.retrieval.shape import Shape
 from kgc.retrieval.training import train_network
 
-__all__ = ["Network", "Retriever", "Shape", "train_network"]
+__all__ = ["Blend", "Network", "Retriever", "Shape", "fit_blend", "train_network"]

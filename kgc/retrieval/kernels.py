@@ -8,17 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
+from kgc.compiled import dot, kernel, routine
 from kgc.graph import Adjacency, count_of, places_with
 from kgc.retrieval.plain import Received, Sampler
-
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
-_kernel = njit(cache=True, parallel=True, fastmath=_FAST_MATH, error_model="numpy")
-_routine = njit(cache=True, fastmath=_FAST_MATH, error_model="numpy")
 
 
 class FusedOperations:
@@ -75,7 +71,7 @@ def _threads(kept: Tensor) -> int:
     return min(torch.get_num_threads(), len(kept))
 
 
-@_kernel
+@kernel
 def _log_counts(adjacency: Adjacency, logs: NDArray, nodes: NDArray, asked: NDArray) -> NDArray:
     counts = np.zeros((nodes.shape[0], nodes.shape[1], 2), np.float32)
     for query in prange(len(nodes)):
@@ -86,7 +82,7 @@ def _log_counts(adjacency: Adjacency, logs: NDArray, nodes: NDArray, asked: NDAr
     return counts
 
 
-@_kernel
+@kernel
 def _select(
     adjacency: Adjacency,
     logs: NDArray,
@@ -116,7 +112,7 @@ def _select(
     return chosen
 
 
-@_routine
+@routine
 def _reach(
     adjacency: Adjacency,
     kept: NDArray,
@@ -137,7 +133,7 @@ def _reach(
         if node < 0:
             continue
         for group in range(group_starts[node], group_starts[node + 1]):
-            amount = _dot(probed_senders, slot, relations, group_relations[group])
+            amount = dot(probed_senders, slot, relations, group_relations[group])
             for edge in range(edge_starts[group], edge_starts[group + 1]):
                 target = targets[edge]
                 evidence[target] += amount
@@ -156,7 +152,7 @@ def _reach(
     return reached[:count]
 
 
-@_routine
+@routine
 def _sampler_scores(
     adjacency: Adjacency,
     logs: NDArray,
@@ -172,7 +168,7 @@ def _sampler_scores(
     tastes = taste[None]
     for place, node in enumerate(nodes):
         squashed = evidence[node] / np.sqrt(np.float32(1) + abs(evidence[node]))
-        scores[place] = squashed + _dot(tastes, 0, profiles, kinds[node])
+        scores[place] = squashed + dot(tastes, 0, profiles, kinds[node])
         evidence[node] = 0
     for place in places_with(adjacency, nodes, asked):
         for side in range(2):
@@ -180,7 +176,7 @@ def _sampler_scores(
     return scores
 
 
-@_routine
+@routine
 def _keep_best(nodes: NDArray, scores: NDArray, chosen: NDArray) -> None:
     cut = _kth_largest(scores, len(chosen)) if len(nodes) > len(chosen) else -np.inf
     chosen[:] = -1
@@ -194,7 +190,7 @@ def _keep_best(nodes: NDArray, scores: NDArray, chosen: NDArray) -> None:
                 count += 1
 
 
-@_routine
+@routine
 def _kth_largest(scores: NDArray, k: int) -> np.float32:
     """Count into bins, and sort only the bin that holds it: quickselect's branches cost several times as much."""
     bins = np.empty(len(scores), np.uint16)
@@ -210,7 +206,7 @@ def _kth_largest(scores: NDArray, k: int) -> np.float32:
     return np.sort(scores[bins == holder])[-k]
 
 
-@_kernel
+@kernel
 def _forward(
     adjacency: Adjacency,
     kept: NDArray,
@@ -232,18 +228,18 @@ def _forward(
             _scale(scaled[query], probe, sizes[query], evidence[query])
 
 
-@_routine
+@routine
 def _scale(received: NDArray, probe: NDArray, sizes: NDArray, evidence: NDArray) -> None:
     probes = probe[None]
     for slot in range(len(received)):
-        evidence[slot] = _dot(received, slot, probes, 0)
-        sizes[slot] = np.sqrt(np.float32(1) + _dot(received, slot, received, slot) / np.float32(len(probe)))
+        evidence[slot] = dot(received, slot, probes, 0)
+        sizes[slot] = np.sqrt(np.float32(1) + dot(received, slot, received, slot) / np.float32(len(probe)))
         shrink = np.float32(1) / sizes[slot]
         for channel in range(len(probe)):
             received[slot, channel] *= shrink
 
 
-@_routine
+@routine
 def _scale_back(
     scaled: NDArray,
     sizes: NDArray,
@@ -256,7 +252,7 @@ def _scale_back(
 ) -> None:
     for slot in range(len(scaled)):
         shrink, along_probe = np.float32(1) / sizes[slot], for_evidence[slot]
-        radial = (for_log_sizes[slot] - _dot(for_scaled, slot, scaled, slot)) / np.float32(len(probe))
+        radial = (for_log_sizes[slot] - dot(for_scaled, slot, scaled, slot)) / np.float32(len(probe))
         for channel in range(len(probe)):
             through_size = (for_scaled[slot, channel] + radial * scaled[slot, channel]) * shrink
             for_received[slot, channel] = through_size + along_probe * probe[channel]
@@ -265,7 +261,7 @@ def _scale_back(
             for_probe[channel] += along_message * scaled[slot, channel]
 
 
-@_routine
+@routine
 def _send(
     adjacency: Adjacency,
     kept: NDArray,
@@ -288,7 +284,7 @@ def _send(
                     received[receiver, channel] += senders[slot, channel] * relations[relation, channel]
 
 
-@_kernel
+@kernel
 def _backward(
     adjacency: Adjacency,
     kept: NDArray,
@@ -318,7 +314,7 @@ def _backward(
             _mark_slots(kept[query], slots, False)
 
 
-@_routine
+@routine
 def _send_back(
     adjacency: Adjacency,
     kept: NDArray,
@@ -350,7 +346,7 @@ def _send_back(
                 total[channel] = 0
 
 
-@_routine
+@routine
 def _mark_slots(kept: NDArray, slots: NDArray, marked: bool) -> None:
     """Map each kept node to its slot plus one, or back to zero."""
     for slot, node in enumerate(kept):
@@ -358,7 +354,7 @@ def _mark_slots(kept: NDArray, slots: NDArray, marked: bool) -> None:
             slots[node] = (slot + 1) * marked
 
 
-@_routine
+@routine
 def _list_receivers(edge_starts: NDArray, targets: NDArray, group: int, slots: NDArray, receivers: NDArray) -> int:
     count = 0
     for edge in range(edge_starts[group], edge_starts[group + 1]):
@@ -366,11 +362,3 @@ def _list_receivers(edge_starts: NDArray, targets: NDArray, group: int, slots: N
         receivers[np.uint64(count)] = slot - 1
         count += slot > 0
     return count
-
-
-@_routine
-def _dot(left: NDArray, left_row: int, right: NDArray, right_row: int) -> np.float32:
-    total = np.float32(0)
-    for channel in range(left.shape[1]):
-        total += left[left_row, channel] * right[right_row, channel]
-    return total

@@ -1,32 +1,17 @@
 """Adaptive propagation: spread out from the query's entity, and keep the best new nodes of each layer."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from kgc.encoders.profiles import ProfileEncoder
-from kgc.graph import Adjacency
 from kgc.retrieval.plain import Sampler, squash
+from kgc.retrieval.shape import Shape
 from kgc.retrieval.terrain import Terrain
 
 SENDER_DEGREE_POWER = -0.35
 QUERY_SCALE = 0.3  # small query vectors keep one relation's updates from shaking the others
-
-
-@dataclass(frozen=True)
-class Shape:
-    directed_relations: int
-    new_nodes: list[int]  # how many each layer adds
-    width: int = 32
-
-    @classmethod
-    def suiting(cls, adjacency: Adjacency) -> "Shape":
-        """Sparse graphs need longer paths; dense ones need wider frontiers."""
-        degrees = adjacency.degrees
-        sparse = degrees[degrees > 0].mean() < 10
-        return cls(adjacency.directed_relations, [50, 100, 150, 200, 200, 250] if sparse else [150, 250, 300, 500])
 
 
 class Scored(NamedTuple):
@@ -118,7 +103,7 @@ class Network(nn.Module):
             sampled_slots = kept.shape[1]
             if last and required is not None:
                 missed = (required[:, :, None] != kept[:, None]).all(-1)
-                kept = torch.cat([kept, _trimmed(required.where(missed, -1))], 1)
+                kept = torch.cat([kept, _trimmed(required.where(missed, -1).sort(descending=True).values)], 1)
             added = describe(kept[:, states.shape[1] :])
             states, features, priors = (
                 torch.cat(pair, 1) for pair in zip((states, features, priors), added, strict=True)

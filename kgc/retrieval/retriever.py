@@ -1,39 +1,94 @@
-"""A trained network on one graph: queries in, candidates out."""
+"""A trained network and its neighbour searches on one graph: queries in, candidates out."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
 import torch
+import torch.nn.functional as F
+from torch import Tensor
 
-from kgc.candidates import Candidates, Floats
+from kgc.candidates import Candidates
+from kgc.encoders import Space
 from kgc.graph import Adjacency, Ints
 from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.terrain import Terrain
 
 BATCH = 32
+NEIGHBOURS = 64  # from each space
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The weight of each opinion in retrieval's score. A space that has none proposes no candidates."""
+
+    network: float = 1.0
+    sampled: float = 0.0  # for having been reached by the network, and not only proposed
+    spaces: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def weights(self) -> Tensor:
+        return torch.tensor([self.network, self.sampled, *self.spaces.values()])
+
+
+class Pool(NamedTuple):
+    """All the new answers that any source found, before they are blended and cut."""
+
+    entities: Tensor  # [queries, slots], with -1 in empty slots
+    opinions: Tensor  # [queries, slots, opinions], in the order of Blend.weights
 
 
 class Retriever:
-    def __init__(self, network: Network, adjacency: Adjacency, plain: bool = False) -> None:
-        self.network = network
-        self.adjacency = adjacency
+    def __init__(
+        self, network: Network, adjacency: Adjacency, spaces: dict[str, Space], blend: Blend, plain: bool = False
+    ) -> None:
+        self.network, self.adjacency, self.blend = network, adjacency, blend
+        self.spaces = [spaces[name] for name in blend.spaces]
         self.terrain = Terrain(adjacency, network.queries.device, plain)
         with torch.no_grad():
             self.profile_table = network.profile_encoder(self.terrain.profiles)
 
-    def retrieve(self, queries: Ints, count: int) -> Candidates:
-        """The `count` best new answers, scored by log-probability among all the new answers reached."""
-        found = Candidates.none_for(queries, count)
-        for start in range(0, len(queries), BATCH):
-            rows = slice(start, start + BATCH)
-            entities, scores = self._best(queries[rows], count)
-            found.entities[rows, : entities.shape[1]], found.scores[rows, : scores.shape[1]] = (entities, scores)
-        return found
+    def retrieve(self, queries: Ints, count: int, admitted: Ints | None = None) -> Candidates:
+        """The `count` best new answers, scored by log-probability among all that were found.
 
-    @torch.inference_mode()
-    def _best(self, queries: Ints, count: int) -> tuple[Ints, Floats]:
-        scored: Scored = self.network(
-            self.terrain, self.profile_table, torch.tensor(queries, device=self.profile_table.device)
-        )
-        nodes = scored.nodes.cpu()
-        excluded = (nodes < 0) | torch.from_numpy(self.adjacency.holds(queries, nodes.numpy()))
-        scores = scored.scores.cpu().masked_fill(excluded, -torch.inf).log_softmax(1)
-        best = scores.masked_fill(excluded, -torch.inf).topk(min(count, nodes.shape[1]))
-        return nodes.masked_fill(excluded, -1).gather(1, best.indices).numpy(), best.values.numpy()
+        Each query's `admitted` entity is scored wherever it lies, and takes the last place if it earns none.
+        """
+        if not len(queries):
+            return Candidates.none_for(queries, count)
+        entities, opinions = self.pool(queries, admitted, count)
+        empty = entities < 0
+        scores = (opinions @ self.blend.weights).masked_fill(empty, -torch.inf).log_softmax(1)
+        scores = scores.masked_fill(empty, -torch.inf)
+        priorities = scores if admitted is None else scores + 1e9 * (entities == torch.tensor(admitted)[:, None])
+        best = priorities.topk(count).indices
+        kept = scores.gather(1, best).double().numpy()
+        return Candidates(queries, entities.gather(1, best).numpy(), kept).rescored(kept)
+
+    def pool(self, queries: Ints, admitted: Ints | None = None, fewest_slots: int = 1) -> Pool:
+        proposed = [space.nearest(queries, self.adjacency, NEIGHBOURS).entities for space in self.spaces]
+        required = _distinct([*proposed, np.full(len(queries), -1) if admitted is None else admitted])
+        parts = [
+            self._propagate(queries[at : at + BATCH], required[at : at + BATCH]) for at in range(0, len(queries), BATCH)
+        ]
+        slots = max(fewest_slots, *(part.nodes.shape[1] for part in parts))
+
+        def joined(name: str, padding: int) -> Tensor:
+            tensors = (getattr(part, name).cpu() for part in parts)
+            return torch.cat([F.pad(tensor, (0, slots - tensor.shape[1]), value=padding) for tensor in tensors])
+
+        nodes = joined("nodes", -1).numpy()
+        of_spaces = (torch.from_numpy(space.scores(queries, nodes)) for space in self.spaces)
+        opinions = torch.stack([joined("scores", 0), joined("sampled", 0).float(), *of_spaces], -1)
+        return Pool(torch.from_numpy(np.where(self.adjacency.holds(queries, nodes), -1, nodes)), opinions)
+
+    @torch.no_grad()
+    def _propagate(self, queries: Ints, required: Ints) -> Scored:
+        on_device = (torch.tensor(array, device=self.profile_table.device) for array in (queries, required))
+        return self.network(self.terrain, self.profile_table, *on_device)
+
+
+def _distinct(columns: Sequence[Ints]) -> Ints:
+    """The columns side by side, with -1 in place of each repeat within a row."""
+    entities = np.sort(np.column_stack(columns), axis=1)
+    return np.where(np.diff(entities, axis=1, prepend=-1) > 0, entities, -1)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from kgc.budget import Budget
 from kgc.graph import Adjacency, Ints, Split, both_directions, distinct_queries
+from kgc.losses import answer_weights, ranking_loss
 from kgc.optimizer import Optimizer
-from kgc.retrieval.network import Network, Scored, Shape
+from kgc.retrieval.network import Network, Scored
+from kgc.retrieval.shape import Shape
 from kgc.retrieval.terrain import Terrain
 
 HIDDEN_SHARE = 0.04
@@ -19,7 +20,6 @@ QUERIES_PER_ROUND = 8192
 BATCH = 32
 LEARNING_RATE = 8e-3
 SAMPLER_LOSS_WEIGHT = 0.3
-ANSWER_COUNT_POWER = -0.3
 MOST_REQUIRED_ANSWERS = 16
 EPOCHS = 8
 FEWEST_STEPS, MOST_STEPS_WITHOUT_TIME_LIMIT = 150, 15_000
@@ -31,16 +31,12 @@ class Lesson(NamedTuple):
     queries: Ints
 
 
-def train_network(split: Split, budget: Budget, seed: int, device: torch.device) -> Network:
+def train_network(split: Split, shape: Shape, budget: Budget, seed: int, device: torch.device) -> Network:
     torch.manual_seed(seed)
     adjacency = split.adjacency(split.fitting_facts)
-    network = Network(Shape.suiting(adjacency)).to(device)
+    network = Network(shape).to(device)
     optimizer = Optimizer(network.parameters(), LEARNING_RATE)
     lessons = _lessons(split, np.random.default_rng(seed), device)
-    with budget.paused():  # a first pass compiles the kernels
-        _loss(network, next(lessons), device).backward()
-        network.zero_grad()
-
     steps = max(EPOCHS * len(adjacency.targets) // BATCH, FEWEST_STEPS)
     if not budget.limited:
         steps = min(steps, MOST_STEPS_WITHOUT_TIME_LIMIT)
@@ -72,12 +68,6 @@ def _loss(network: Network, lesson: Lesson, device: torch.device) -> Tensor:
     nodes = scored.nodes.cpu().numpy()
     answers = tensor(hidden.holds(queries, nodes))
     wrong = scored.sampled & ~answers & ~tensor(terrain.adjacency.holds(queries, nodes))
-    weights = answers * tensor(hidden.answer_counts(queries))[:, None] ** ANSWER_COUNT_POWER
-    ranking = (weights * scored.sampled * softmax_losses(scored.scores, wrong)).sum()
-    sampling = (weights * softmax_losses(scored.sampler_scores, wrong)).sum()
-    return (ranking + SAMPLER_LOSS_WEIGHT * sampling) / len(queries)
-
-
-def softmax_losses(scores: Tensor, wrong: Tensor) -> Tensor:
-    """Each node's loss if it is an answer: it competes with the wrong nodes, never with other answers."""
-    return F.softplus(scores.masked_fill(~wrong, -1e4).logsumexp(1, keepdim=True) - scores)
+    weights = answer_weights(answers, tensor(hidden.answer_counts(queries)))
+    sampling = ranking_loss(scored.sampler_scores, weights, wrong)
+    return ranking_loss(scored.scores, weights * scored.sampled, wrong) + SAMPLER_LOSS_WEIGHT * sampling

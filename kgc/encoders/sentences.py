@@ -1,0 +1,73 @@
+"""Entities' names, types and descriptions as vectors, from a small pretrained sentence encoder."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kgc.budget import Budget
+from kgc.graph import Graph
+from kgc.progress import batches, log
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MOST_TOKENS, MOST_CHARACTERS = 48, 220
+MOST_TYPES = 3
+BATCH = 512
+# Rough costs, by which an encoder that could not finish is not even loaded.
+SECONDS_TO_LOAD, CHARACTERS_PER_CORE_SECOND, CORES_PER_GPU = 10, 11_000, 100
+
+
+def entity_texts(graph: Graph) -> list[str]:
+    """As "name (type, type): description". An id with no description is no text."""
+    types: list[list[str]] = [[] for _ in graph.entities.ids]
+    for entity, type_ in graph.typings.tolist():
+        types[entity].append(graph.types.names[type_])
+    texts = []
+    for id_, name, description, own_types in zip(
+        graph.entities.ids, graph.entities.names, graph.entities.descriptions, types, strict=True
+    ):
+        text = name if description or name != id_ else ""
+        text += f" ({', '.join(own_types[:MOST_TYPES])})" if own_types else ""
+        text += f": {description}" if description else ""
+        texts.append(text.strip()[:MOST_CHARACTERS])
+    return texts
+
+
+def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tensor | None:
+    """[entities, width], or nothing if the graph has no text, the time is too short, or the encoder is out of reach."""
+    texts, places = np.unique(np.array(entity_texts(graph), object), return_inverse=True)
+    if len(texts) < 2:
+        return None
+    cores = torch.get_num_threads() if device.type == "cpu" else CORES_PER_GPU
+    seconds = SECONDS_TO_LOAD + sum(map(len, texts)) / (CHARACTERS_PER_CORE_SECOND * cores)
+    if seconds > budget.remaining:
+        log.info("The sentence encoder is left out: it needs about %.0f s, too much of this time limit.", seconds)
+        return None
+    if (encoder := _load(budget, device)) is None:
+        return None
+
+    order = np.argsort([len(text) for text in texts], kind="stable")  # so that little is padding
+    vectors = torch.empty(len(texts), encoder.get_embedding_dimension())
+    for rows in batches(len(texts), BATCH, "Reading texts"):
+        if not budget.remaining:
+            log.warning("The sentence encoder is left out: it was too slow for this time limit.")
+            return None
+        vectors[order[rows]] = torch.from_numpy(encoder.encode(texts[order[rows]].tolist(), show_progress_bar=False))
+    return vectors[places]
+
+
+def _load(budget: Budget, device: torch.device) -> Any:
+    from sentence_transformers import SentenceTransformer  # takes seconds, and answering does not need it
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    try:
+        with budget.paused():  # it may be a first download
+            encoder = SentenceTransformer(ENCODER, device=str(device))
+    except OSError as error:
+        cause = str(error).splitlines()[0]
+        log.warning("The sentence encoder %s is left out, as it cannot be loaded: %s", ENCODER, cause)
+        return None
+    encoder.max_seq_length = MOST_TOKENS
+    return encoder

@@ -1,0 +1,56 @@
+"""Entity vectors that can be asked: scores by dot product, and the nearest answers by faiss."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import faiss
+import numpy as np
+import torch
+from torch import Tensor
+
+from kgc.candidates import Candidates, Floats
+from kgc.encoders.sparse import paired_dots
+from kgc.graph import Adjacency, Ints
+
+MOST_NEIGHBOURS = 2048  # faiss's limit on a GPU
+
+
+class Space:
+    def __init__(self, vectors: Tensor, decoder: Callable[[Tensor, Tensor], Tensor]) -> None:
+        """The decoder turns the vectors of the queries' entities, and their relations, into query vectors."""
+        self.vectors, self.decoder = vectors, decoder
+        self.table = vectors.cpu().numpy()
+
+    @cached_property
+    def directions(self) -> Floats:
+        """The vectors at unit length around their mean, so that a dot product is a similarity."""
+        return torch.nn.functional.normalize(self.vectors - self.vectors.mean(0)).cpu().numpy()
+
+    @torch.inference_mode()
+    def query_vectors(self, queries: Ints) -> Floats:
+        entities, relations = torch.tensor(queries, device=self.vectors.device).T
+        return self.decoder(self.vectors.index_select(0, entities), relations).cpu().numpy()
+
+    def scores(self, queries: Ints, entities: Ints) -> Floats:
+        """[queries, n]: the decoder's logit for each of these answers."""
+        rows = np.repeat(np.arange(len(queries)), entities.shape[1])
+        return paired_dots(rows, entities.ravel(), self.query_vectors(queries), self.table).reshape(entities.shape)
+
+    def nearest(self, queries: Ints, known: Adjacency, count: int) -> Candidates:
+        """The best answers that are not known. Known ones rank high, so a query with many searches deeper."""
+        found, vectors = Candidates.none_for(queries, count), self.query_vectors(queries)
+        margins = 8 ** np.ceil(np.log2(known.answer_counts(queries).clip(min=8)) / 3).astype(int)
+        for margin in np.unique(margins):
+            rows = np.flatnonzero(margins == margin)
+            scores, entities = self._index.search(vectors[rows], min(count + int(margin), MOST_NEIGHBOURS))
+            new = (entities >= 0) & ~known.holds(queries[rows], entities)
+            first = np.argsort(~new, axis=1, kind="stable")[:, :count]
+            found.entities[rows] = np.take_along_axis(np.where(new, entities, -1), first, 1)
+            found.scores[rows] = np.take_along_axis(np.where(new, scores, -np.inf), first, 1)
+        return found
+
+    @cached_property
+    def _index(self) -> faiss.Index:
+        index = faiss.IndexFlatIP(self.table.shape[1])
+        index.add(self.table)
+        return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() else index
