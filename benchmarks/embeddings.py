@@ -2,16 +2,16 @@
 
 import time
 
-import torch
 import typer
 
 import kgc
 from kgc.budget import Budget
 from kgc.candidates import Stage
-from kgc.encoders import EncoderName, Links
+from kgc.encoders import EncoderName, Space
 from kgc.evaluation import Exam
 from kgc.hardware import prepare_device
 from kgc.pipeline import CANDIDATES
+from kgc.plan import Plan
 from kgc.training import read_split, train_structure
 
 
@@ -24,16 +24,18 @@ def main(graph: str, model: str | None = None, encoder: EncoderName = "gcn") -> 
         figures = stored.validation
     else:
         split, started = read_split(graph, 0, Budget()), time.perf_counter()
-        embedder, quantizer, codes, figures = train_structure(split, encoder, Budget(), 0, device)
+        embedder, quantizer, codes, figures = train_structure(split, encoder, Plan.of(split), Budget(), 0, device)
         print(f"Trained in {time.perf_counter() - started:.0f} s.")
     print(figures["codes"])
 
     adjacency, exam = split.adjacency(split.graph.facts), Exam(split, graph, "test")
-    with torch.no_grad():
-        tables = {"embeddings": embedder(Links(adjacency, device)), "rebuilt from codes": quantizer.decode(codes)}
+    spaces = {
+        "embeddings": embedder.space(adjacency),
+        "rebuilt from codes": Space(quantizer.decode(codes), embedder.decode),
+    }
     report = exam.sit(
         lambda queries: [
-            Stage(name, embedder.retrieve(table, queries, adjacency, CANDIDATES), 0.0) for name, table in tables.items()
+            Stage(name, space.nearest(queries, adjacency, CANDIDATES), 0.0) for name, space in spaces.items()
         ],
         exam.queries,
         batch_size=512,

@@ -20,7 +20,7 @@ from kgc.encoders import EncoderName
 from kgc.errors import InputError
 from kgc.evaluation import Exam
 from kgc.graph import Ints, both_directions
-from kgc.hardware import flushing_denormals, prepare_device
+from kgc.hardware import flushing_denormals, prepare_device, reusing_freed_memory
 from kgc.lookup import Lookup
 from kgc.model import UNTUNED_WEIGHTS, Model
 from kgc.pipeline import Pipeline
@@ -48,7 +48,7 @@ def train(
     """
     _check_choice("encoder", encoder, get_args(EncoderName))
     budget = Budget.parse(time)
-    with flushing_denormals(), excusing_compilation(budget):
+    with flushing_denormals(), reusing_freed_memory(), excusing_compilation(budget):
         return Completer(train_model(read_split(graph, seed, budget), encoder, text, budget, seed, prepare_device()))
 
 

@@ -107,7 +107,7 @@ class _Tuning:
             return replace(self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
         # CoSC's scores are places, not log-probabilities, so even a rough confidence needs a fit.
         placed = shortlists.rescored(cosc_scores(self.earlier.support(shortlists), UNTUNED_COSC_ALPHA))
-        return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed, log_probabilities=False))
+        return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed))
 
     def verdict_weights(self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget) -> Weights:
         parts, verdict_parts = [], []
@@ -140,7 +140,7 @@ class _Tuning:
         alpha = self.judge.best_weight(COSC_ALPHAS, lambda alpha: moved.rescored(cosc_scores(support, alpha)))
         log.info("CoSC's alpha is %g, on %d held-out queries.", alpha, len(moved))
         placed = moved.rescored(cosc_scores(support, alpha))
-        return Weights(alpha, self.judge.calibration(placed, log_probabilities=False))
+        return Weights(alpha, self.judge.calibration(placed))
 
     def estimate(self, reader: Reader, weights: Weights, budget: Budget) -> dict[str, float]:
         if len(self.split.queries(Fold.ESTIMATE)) < FEWEST_QUERIES / 2:

@@ -1,5 +1,7 @@
 """Where to compute, and in which number type."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +26,21 @@ def flushing_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+@contextmanager
+def reusing_freed_memory() -> Iterator[None]:
+    """glibc hands each training step's tensors back to the system, and faulting them in again costs a sixth."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3  # as malloc.h numbers them
+    libc.mallopt(mmap_threshold, 32 << 20)
+    libc.mallopt(trim_threshold, 256 << 20)
+    try:
+        yield
+    finally:
+        libc.mallopt(trim_threshold, 64 << 20)  # as high as glibc itself would go
 
 
 def language_model_dtype(device: torch.device) -> torch.dtype:

@@ -7,10 +7,10 @@ from torch import Tensor
 ANSWER_COUNT_POWER = -0.3  # so that the few queries with hundreds of answers do not drown the others
 
 
-def ranking_loss(scores: Tensor, weights: Tensor, wrong: Tensor) -> Tensor:
-    """Each answer, at its weight, competes by softmax with the wrong candidates, and never with other answers."""
+def ranking_losses(scores: Tensor, weights: Tensor, wrong: Tensor) -> Tensor:
+    """[queries]. Each answer, at its weight, competes by softmax with the wrong candidates, never with answers."""
     rivals = scores.masked_fill(~wrong, -1e4).logsumexp(-1, keepdim=True)
-    return (weights * F.softplus(rivals - scores)).sum() / len(scores)
+    return (weights * F.softplus(rivals - scores)).sum(-1)
 
 
 def answer_weights(right: Tensor, answer_counts: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from kgc.retrieval import Blend, Retriever, fit_blend
 BLEND_SHARE, EXAMPLES_SHARE, REFINER_SHARE = 0.08, 0.65, 0.7
 MOST_BLEND_QUERIES, MOST_ALPHA_QUERIES = 1500, 8000
 BATCH = 512
-ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
+ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
 
 
 def tune(model: Model, budget: Budget, seed: int) -> Model:

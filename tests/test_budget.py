@@ -1,8 +1,11 @@
 import time
 
+import numpy as np
 import pytest
+from numba import njit
 
 from kgc.budget import Budget
+from kgc.compiled import excusing_compilation
 from kgc.errors import InputError
 
 
@@ -46,3 +49,10 @@ def test_a_pause_extends_the_part_and_the_whole(clock):
     with part.paused():
         clock[0] += 30
     assert (part.remaining, whole.remaining) == (10, 100)
+
+
+def test_the_clock_stops_while_numba_compiles():
+    budget, started = Budget.parse(100), time.monotonic()
+    with excusing_compilation(budget):
+        assert njit(lambda numbers: np.sort(numbers)[0])(np.array([2, 1])) == 1
+    assert 100 - budget.remaining < 0.5 * (time.monotonic() - started)

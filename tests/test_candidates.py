@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from kgc.calibration import Calibration
 from kgc.candidates import Candidates
+from kgc.eval.reliability import reliability
 
 
 @given(arrays(float, 8, elements=st.floats(-30, 0)), arrays(float, 4, elements=st.floats(-50, 50)), st.integers(0, 8))
@@ -23,7 +24,20 @@ def test_a_correction_reorders_only_the_shortlist(scores, correction, count):
 
 def test_calibration_recovers_the_true_chances():
     rng = np.random.default_rng(0)
-    scores = rng.normal(size=50_000)
-    calibration = Calibration.fit(scores, rng.random(50_000) < 1 / (1 + np.exp(2 - 2 * scores)))
-    assert calibration(np.array([-1.0, 0.0, 1.0, 2.0])) == pytest.approx([0.018, 0.119, 0.5, 0.881], abs=0.04)
-    assert (np.diff(calibration(np.linspace(-9, 9, 200))) >= 0).all()
+    scores, known = rng.normal(size=(5000, 10)), rng.integers(0, 20, 5000)
+    right = rng.random(scores.shape) < 1 / (1 + np.exp(2 - 2 * scores) / (1 + known[:, None]) ** 0.8)
+    calibration = Calibration.fit(scores, right, known)
+    chances = calibration(np.array([[-1.0, 0.0, 1.0, 2.0]] * 2), np.array([0, 10]))
+    np.testing.assert_allclose(chances, [[0.018, 0.119, 0.5, 0.881], [0.111, 0.48, 0.872, 0.98]], atol=0.04)
+    assert (np.diff(calibration(np.linspace(-9, 9, 200)[None], np.array([0]))) >= 0).all()
+
+
+def test_reliability_tells_honest_confidences_from_boastful_ones():
+    rng = np.random.default_rng(0)
+    chances = rng.random(50_000)
+    right = rng.random(50_000) < chances
+    honest, boastful = reliability(chances, right), reliability(np.sqrt(chances), right)
+    assert honest["error"] < 0.01
+    assert honest["brier"] == pytest.approx(1 / 6, abs=0.01)
+    assert boastful["error"] == pytest.approx(1 / 6, abs=0.01)
+    assert sum(each["answers"] for each in honest["bins"]) == 50_000

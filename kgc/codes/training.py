@@ -38,7 +38,7 @@ def train_quantizer(vectors: Tensor, importance: Tensor, budget: Budget, seed: i
     ).to(vectors.device)
     optimizer = Optimizer(quantizer.parameters(), LEARNING_RATE)
     for done in budget.steps(STEPS, "Training codes"):
-        batch = vectors[importance.multinomial(BATCH, replacement=True)]
+        batch = vectors[importance.multinomial(min(BATCH, 2 * len(vectors) + 64), replacement=True)]
         quantized, _, commitment = residual_vq(quantizer.to_latents(batch)[None])
         reconstruction = F.mse_loss(quantizer.from_latents(quantized[0]), batch) / quantizer.spread**2
         optimizer.minimize(reconstruction + commitment.sum(), done)

@@ -15,7 +15,7 @@ from kgc.graph import Adjacency
 EncoderName = Literal["gcn", "rrea"]
 
 WIDTH = 64
-# Weights that all entities share get large, steady gradients. These factors slow them beside the free vectors.
+# Weights that all entities share get large, steady gradients. These factors slow them.
 PROFILE_SCALE, ENCODER_SCALE = 0.05, 0.1
 FREE_VECTOR_DROPOUT = 0.1
 
@@ -28,6 +28,8 @@ class Embedder(nn.Module):
         self.encoder = GCN(WIDTH) if encoder == "gcn" else RREA(directed_relations, WIDTH)
         self.output = nn.Linear(2 * WIDTH, WIDTH, bias=False)
         self.relations = nn.Parameter(0.3 * torch.randn(directed_relations, WIDTH))
+        for parameter in self.output.weight, *self.profile_encoder.output.parameters():
+            nn.init.zeros_(parameter)  # so that it starts as its free vectors
 
     def forward(self, links: Links) -> Tensor:
         """[entities, WIDTH]. Free vectors are dropped at times, so that an entity without one embeds well too."""

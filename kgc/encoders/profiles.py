@@ -23,6 +23,12 @@ class Profiles:
         self.kinds = torch.from_numpy(kinds).to(device)  # [entities]: the row of each entity's profile
         self.pattern = Pattern(distinct.indptr, distinct.indices, adjacency.directed_relations, device)
         self.log_counts = torch.from_numpy(distinct.data).float().to(device)
+        self._by_relation = distinct.T.tocsr().astype(np.float32)
+
+    def log_counts_of(self, relations: Tensor) -> Tensor:
+        """[*relations.shape, distinct profiles]: log(1 + how often a profile has each of these)."""
+        rows = self._by_relation[relations.flatten().cpu().numpy()].toarray()
+        return torch.from_numpy(rows).to(relations.device).unflatten(0, relations.shape)
 
 
 class ProfileEncoder(nn.Module):

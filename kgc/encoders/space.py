@@ -12,6 +12,7 @@ from kgc.candidates import Candidates, Floats
 from kgc.encoders.sparse import paired_dots
 from kgc.graph import Adjacency, Ints
 
+FEW_KNOWN = 64
 MOST_NEIGHBOURS = 2048  # faiss's limit on a GPU
 
 
@@ -39,10 +40,10 @@ class Space:
     def nearest(self, queries: Ints, known: Adjacency, count: int) -> Candidates:
         """The best answers that are not known. Known ones rank high, so a query with many searches deeper."""
         found, vectors = Candidates.none_for(queries, count), self.query_vectors(queries)
-        margins = 8 ** np.ceil(np.log2(known.answer_counts(queries).clip(min=8)) / 3).astype(int)
-        for margin in np.unique(margins):
-            rows = np.flatnonzero(margins == margin)
-            scores, entities = self._index.search(vectors[rows], min(count + int(margin), MOST_NEIGHBOURS))
+        depths = np.where(known.answer_counts(queries) <= FEW_KNOWN, count + FEW_KNOWN, MOST_NEIGHBOURS)
+        for depth in np.unique(depths):
+            rows = np.flatnonzero(depths == depth)
+            scores, entities = self._index.search(vectors[rows], int(depth))
             new = (entities >= 0) & ~known.holds(queries[rows], entities)
             first = np.argsort(~new, axis=1, kind="stable")[:, :count]
             found.entities[rows] = np.take_along_axis(np.where(new, entities, -1), first, 1)

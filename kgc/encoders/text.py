@@ -11,15 +11,15 @@ from kgc.graph import Split, both_directions
 from kgc.losses import sampled_softmax
 from kgc.optimizer import Optimizer
 
-HIDDEN = 512
+HIDDEN = 1024
 SCALE = 10.0  # sentence vectors have unit length, and logits need a wider range
 DROPOUT = 0.1
-BATCH = 512
-NEGATIVES = 1024
+BATCH = 1024
+NEGATIVES = 2048
 LEARNING_RATE = 4e-3
 WEIGHT_DECAY = 0.05
-EPOCHS = 6
-FEWEST_STEPS, MOST_STEPS = 100, 2000
+EPOCHS = 12
+FEWEST_STEPS, MOST_STEPS = 100, 2500
 
 
 class TextModel(nn.Module):
@@ -53,7 +53,7 @@ def train_text_model(sentences: Tensor, split: Split, budget: Budget, seed: int,
     degrees = edges[:, 2].bincount(minlength=len(vectors))
     steps = int(np.clip(EPOCHS * len(edges) // BATCH, FEWEST_STEPS, MOST_STEPS))
     for done in budget.steps(steps, "Training on text"):
-        entities, relations, answers = edges[torch.randint(len(edges), (BATCH,))].T
+        entities, relations, answers = edges[torch.randint(len(edges), (min(BATCH, len(edges)),))].T
         queries = model(vectors.index_select(0, entities), relations)
         optimizer.minimize(sampled_softmax(queries, answers, vectors, degrees, NEGATIVES), done)
     return model.eval()

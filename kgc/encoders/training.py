@@ -1,4 +1,7 @@
-"""Train an embedder for link prediction. The facts that a step asks for are hidden from its encoder."""
+"""Train an embedder for link prediction: first its free vectors alone, and then its encoder around them.
+
+A step of the encoder passes over the whole graph, and costs as much as ten steps without it.
+"""
 
 from collections.abc import Iterator
 
@@ -13,28 +16,38 @@ from kgc.graph import Split, both_directions
 from kgc.losses import sampled_softmax
 from kgc.optimizer import Optimizer
 
-HIDDEN_SHARE = 0.08
-BATCH = 4096
+BATCH = 2048
 NEGATIVES = 384
-LEARNING_RATE = 0.03
-N3_WEIGHT = 0.02
 WEIGHT_DECAY = 0.3
-EPOCHS = 16
-FEWEST_STEPS = 400
+N3_WEIGHT = 0.008
+FREE_VECTORS_SHARE, FREE_VECTORS_RATE, EPOCHS, FEWEST_STEPS = 0.75, 0.03, 24, 200
+ENCODER_RATE, ENCODER_STEPS, HIDDEN_SHARE = 0.015, 200, 0.08
 
 
 def train_embedder(split: Split, encoder: EncoderName, budget: Budget, seed: int, device: torch.device) -> Embedder:
     torch.manual_seed(seed)
     embedder = Embedder(len(split.graph.entities), 2 * len(split.graph.relations), encoder).to(device)
-    optimizer = Optimizer(embedder.parameters(), LEARNING_RATE, WEIGHT_DECAY)
+    _train_free_vectors(embedder, split, budget.share(FREE_VECTORS_SHARE))
+    embedder.free_vectors.requires_grad = embedder.relations.requires_grad = False
+    optimizer = Optimizer(embedder.parameters(), ENCODER_RATE, WEIGHT_DECAY)
     lessons = _lessons(split, np.random.default_rng(seed), device)
-    steps = max(EPOCHS * 2 * len(split.fitting_facts) // BATCH, FEWEST_STEPS)
-    for done in budget.steps(steps, "Training embeddings"):
-        optimizer.minimize(_loss(embedder, *next(lessons)), done)
+    for done in budget.steps(ENCODER_STEPS, "Training the encoder"):
+        links, edges = next(lessons)
+        optimizer.minimize(_loss(embedder, embedder(links), edges, links.degrees), done)
     return embedder.eval()
 
 
+def _train_free_vectors(embedder: Embedder, split: Split, budget: Budget) -> None:
+    vectors = embedder.free_vectors
+    edges = torch.from_numpy(both_directions(split.fitting_facts)).to(vectors.device)
+    degrees, size = edges[:, 2].bincount(minlength=len(vectors)), min(BATCH, len(edges))
+    optimizer = Optimizer([vectors, embedder.relations], FREE_VECTORS_RATE, WEIGHT_DECAY)
+    for done in budget.steps(max(EPOCHS * len(edges) // size, FEWEST_STEPS), "Training embeddings"):
+        optimizer.minimize(_loss(embedder, vectors, edges[torch.randint(len(edges), (size,))], degrees), done)
+
+
 def _lessons(split: Split, rng: np.random.Generator, device: torch.device) -> Iterator[tuple[Links, Tensor]]:
+    """The facts that a step asks for are hidden from the encoder."""
     while True:
         shown, hidden = split.hide(HIDDEN_SHARE, rng)
         links = Links(split.adjacency(shown), device)
@@ -43,12 +56,12 @@ def _lessons(split: Split, rng: np.random.Generator, device: torch.device) -> It
             yield links, torch.from_numpy(batch).to(device)
 
 
-def _loss(embedder: Embedder, links: Links, edges: Tensor) -> Tensor:
-    vectors = embedder(links)
-    answers, relations = vectors.index_select(0, edges[:, 2]), embedder.relations.index_select(0, edges[:, 1])
-    queries = embedder.decode(vectors.index_select(0, edges[:, 0]), edges[:, 1])
-    ranking = sampled_softmax(queries, edges[:, 2], vectors, links.degrees, NEGATIVES)
-    return ranking + N3_WEIGHT * (2 * _n3(answers) + _n3(relations))
+def _loss(embedder: Embedder, vectors: Tensor, edges: Tensor, degrees: Tensor) -> Tensor:
+    ends, relations = vectors.index_select(0, edges[:, ::2].T.flatten()), edges[:, 1]
+    entities, answers = ends.chunk(2)
+    ranking = sampled_softmax(embedder.decode(entities, relations), edges[:, 2], vectors, degrees, NEGATIVES)
+    penalty = 2 * _n3(answers) + _n3(embedder.relations.index_select(0, relations))
+    return ranking + N3_WEIGHT * penalty
 
 
 def _n3(vectors: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """The graph in memory."""
 
-from kgc.graph.adjacency import Adjacency, count_of, neighbours_of, places_with, targets_of
+from kgc.graph.adjacency import Adjacency, neighbours_of, targets_of
 from kgc.graph.distances import hops_between
 from kgc.graph.facts import Graph, Ints, Vocabulary, among, both_directions, distinct_queries, inverse
 from kgc.graph.holdout import Fold, Split
@@ -14,11 +14,9 @@ __all__ = [
     "Vocabulary",
     "among",
     "both_directions",
-    "count_of",
     "distinct_queries",
     "hops_between",
     "inverse",
     "neighbours_of",
-    "places_with",
     "targets_of",
 ]

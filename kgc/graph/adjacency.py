@@ -19,7 +19,6 @@ class Adjacency(NamedTuple):
     group_relations: NDArray[np.uint32]  # [groups], ascending within an entity
     edge_starts: NDArray[np.uint32]  # [groups + 1]
     targets: NDArray[np.uint32]  # [edges], ascending within a group
-    signatures: Ints  # [entities]: one bit per relation modulo 64, which settles most misses without a search
     directed_relations: int
 
     @classmethod
@@ -29,20 +28,17 @@ class Adjacency(NamedTuple):
         queries, targets = np.divmod(keys, entities)
         edge_starts = np.flatnonzero(np.diff(queries, prepend=-1))
         sources, group_relations = np.divmod(queries[edge_starts], 2 * relations)
-        signatures = np.zeros(entities, np.int64)
-        np.bitwise_or.at(signatures, sources, 1 << (group_relations // 2 % 64))
         return cls(
             np.searchsorted(sources, np.arange(entities + 1)).astype(np.uint32),
             group_relations.astype(np.uint32),
             np.append(edge_starts, len(keys)).astype(np.uint32),
             targets.astype(np.uint32),
-            signatures,
             2 * relations,
         )
 
     @property
     def entities(self) -> int:
-        return len(self.signatures)
+        return len(self.group_starts) - 1
 
     @property
     def degrees(self) -> Ints:
@@ -69,28 +65,11 @@ class Adjacency(NamedTuple):
 
 
 @njit(cache=True)
-def places_with(adjacency: Adjacency, entities: NDArray, relation: int) -> NDArray[np.uint32]:
-    """The places of the entities that may have this relation, in either direction. None that has it is left out."""
-    places = np.empty(len(entities) + 1, np.uint32)
-    count = 0
-    for place, entity in enumerate(entities):
-        places[count] = place
-        count += adjacency.signatures[entity] >> (relation >> 1 & 63) & 1
-    return places[:count]
-
-
-@njit(cache=True)
 def _group_of(group_starts: NDArray, group_relations: NDArray, entity: int, relation: int) -> int:
     for group in range(np.int64(group_starts[entity]), np.int64(group_starts[entity + 1])):
         if group_relations[group] == relation:
             return group
     return -1
-
-
-@njit(cache=True, inline="always")
-def count_of(adjacency: Adjacency, entity: int, relation: int) -> int:
-    group = _group_of(adjacency.group_starts, adjacency.group_relations, entity, relation)
-    return 0 if group < 0 else int(np.int64(adjacency.edge_starts[group + 1] - adjacency.edge_starts[group]))
 
 
 @njit(cache=True)
@@ -121,7 +100,7 @@ def _answers(adjacency: Adjacency, queries: Ints, limit: int) -> Ints:
 def _answer_counts(adjacency: Adjacency, queries: Ints) -> Ints:
     counts = np.zeros(len(queries), np.int64)
     for row in range(len(queries)):
-        counts[row] = count_of(adjacency, queries[row, 0], queries[row, 1])
+        counts[row] = len(targets_of(adjacency, queries[row, 0], queries[row, 1]))
     return counts
 
 

@@ -11,7 +11,7 @@ from kgc.graph.facts import Ints
 def hops_between(adjacency: Adjacency, sources: Ints, goals: Ints, limit: int) -> Ints:
     """The length of the shortest path from each source to its goal, or `limit` + 1 if it is longer or absent."""
     found = np.full(len(sources), limit + 1)
-    hops = np.full(len(adjacency.signatures), -1, np.int8)
+    hops = np.full(len(adjacency.group_starts), -1, np.int8)
     queue = np.empty(len(hops), np.int64)
     for pair, goal in enumerate(goals):
         queue[0], hops[sources[pair]] = sources[pair], 0

@@ -51,7 +51,7 @@ def _rules_for(adjacency: Adjacency, relation: int, entities: Ints) -> tuple[Int
 
 @routine
 def _bodies_that_held(adjacency: Adjacency, relation: int, entities: Ints) -> Ints:
-    latest, links = np.zeros(len(adjacency.signatures), np.uint32), np.empty((MOST_EDGES + 1, 2), np.uint32)
+    latest, links = np.zeros(len(adjacency.group_starts), np.uint32), np.empty((MOST_EDGES + 1, 2), np.uint32)
     paths, held = np.empty((MOST_EDGES, 2), np.int64), []
     for entity in entities:
         _mark_first_steps(adjacency, entity, latest, links)
@@ -87,7 +87,7 @@ def _count_paths(adjacency: Adjacency, entities: Ints, bodies: Ints) -> Ints:
 @routine
 def _evidence(rules: PathRules, adjacency: Adjacency, queries: Ints, entities: Ints) -> Floats:
     found = np.zeros((entities.shape[0], entities.shape[1], COLUMNS), np.float32)
-    latest, links = np.zeros(len(adjacency.signatures), np.uint32), np.empty((MOST_EDGES + 1, 2), np.uint32)
+    latest, links = np.zeros(len(adjacency.group_starts), np.uint32), np.empty((MOST_EDGES + 1, 2), np.uint32)
     paths = np.empty((MOST_EDGES, 2), np.int64)
     for row in range(len(queries)):
         entity, own = queries[row, 0], slice(rules.starts[queries[row, 1]], rules.starts[queries[row, 1] + 1])

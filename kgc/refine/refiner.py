@@ -4,46 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kgc.budget import Budget
 from kgc.candidates import Candidates, Floats
 from kgc.graph import Adjacency, Ints
-from kgc.losses import answer_weights, ranking_loss
+from kgc.losses import ranking_losses
 from kgc.optimizer import Optimizer
 
 MEMBERS = 4
 HIDDEN = 64
 BATCH = 32
 LEARNING_RATE = 5e-3
-WEIGHT_DECAY = 0.1
-EPOCHS = 6
-FEWEST_STEPS = 100
-DROPOUT = 0.0
+WEIGHT_DECAY = 0.7
+EPOCHS = 8
+FEWEST_STEPS = 400
+CONTEXT_SCALE = 0.3  # a query's context could tell it from all others, so it is learned slowly
 
 
 class Member(nn.Module):
     def __init__(self, features: int, directed_relations: int) -> None:
         super().__init__()
-        self.own, self.best = nn.Linear(features, HIDDEN), nn.Linear(2 * features, HIDDEN, bias=False)
+        self.own, self.context = nn.Linear(features, HIDDEN), nn.Linear(2 * features, HIDDEN, bias=False)
         self.relations = nn.Parameter(torch.zeros(directed_relations, HIDDEN))
-        self.second = nn.Linear(HIDDEN, HIDDEN // 2)
-        self.output = nn.Linear(HIDDEN // 2, 1, bias=False)
-        self.linear = nn.Parameter(torch.zeros(features))
-        self.linears = nn.Parameter(torch.zeros(directed_relations, features))
+        self.second, self.output = nn.Linear(HIDDEN, HIDDEN // 2), nn.Linear(HIDDEN // 2, 1, bias=False)
+        self.shortcut = nn.Parameter(torch.zeros(features))
         nn.init.zeros_(self.output.weight)
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
         """Each candidate is judged beside its query's best and mean of every feature."""
-        context = self.best(torch.cat([features.amax(1), features.mean(1)], 1)) * CONTEXT + self.relations[relations]
-        hidden = (self.own(features) + F.dropout(context, DROPOUT, self.training)[:, None]).relu_()
-        linear = self.linear + PER_RELATION * self.linears[relations]
-        return self.output(self.second(hidden).relu_())[..., 0] + (features @ linear[..., None])[..., 0]
-
-
-CONTEXT = 1.0
-PER_RELATION = 0.3
+        context = CONTEXT_SCALE * self.context(torch.cat([features.amax(1), features.mean(1)], 1))
+        hidden = (self.own(features) + (context + self.relations.index_select(0, relations))[:, None]).relu_()
+        return self.output(self.second(hidden).relu_())[..., 0] + features @ self.shortcut
 
 
 class Refiner(nn.Module):
@@ -85,7 +77,7 @@ def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: 
 
     right = answers.holds(candidates.queries, candidates.entities)
     wrong = torch.from_numpy(candidates.present & ~right)
-    weights = answer_weights(torch.from_numpy(right), torch.from_numpy(answers.answer_counts(candidates.queries)))
+    weights = torch.from_numpy(right).float()
     scores = torch.from_numpy(np.where(candidates.present, candidates.scores, 0)).float()
     relations = torch.tensor(candidates.queries[:, 1])
 
@@ -98,6 +90,6 @@ def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: 
             if len(own):
                 rows = own[torch.randint(len(own), (BATCH,))]
                 corrected = scores[rows] + member(features[rows], relations[rows])
-                ranking_loss(corrected, weights[rows], wrong[rows]).backward()
+                ranking_losses(corrected, weights[rows], wrong[rows]).mean().backward()
         optimizer.step(done)
     return refiner.eval()

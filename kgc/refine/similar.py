@@ -42,7 +42,7 @@ def similar_entity_support(adjacency: Adjacency, candidates: Candidates) -> Supp
 def _support(adjacency: Adjacency, queries: Ints, entities: Ints, threads: int) -> tuple[Floats, Floats]:
     sums, totals = np.zeros(entities.shape), np.zeros((len(queries), 1))
     for thread in prange(threads):
-        tally = np.zeros(len(adjacency.signatures), np.int32)
+        tally = np.zeros(len(adjacency.group_starts), np.int32)
         met = np.empty(len(tally) + 1, np.uint32)
         for row in range(thread, len(queries), threads):
             similar, overlaps = _most_similar(adjacency, queries[row, 0], tally, met)

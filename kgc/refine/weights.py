@@ -53,10 +53,8 @@ class Judge:
         mean = changes.sum() / counts.sum()
         return Gain(float(mean), float(1.96 * np.linalg.norm(changes - mean * counts) / counts.sum()))
 
-    def calibration(self, candidates: Candidates, log_probabilities: bool = True) -> Calibration:
+    def calibration(self, candidates: Candidates) -> Calibration:
         if not candidates.present.any():
             return Calibration.of_log_probabilities()
-        missing = self.answers.answer_counts(candidates.queries)
-        known = self.true.answer_counts(candidates.queries) - missing
-        missing_per_known = float((missing - 1).sum() / (known.sum() + 1)) if log_probabilities else 0.0
-        return Calibration.fit(candidates.scores, self.right(candidates), known, missing_per_known)
+        known = self.true.answer_counts(candidates.queries) - self.answers.answer_counts(candidates.queries)
+        return Calibration.fit(candidates.scores, self.right(candidates), known)

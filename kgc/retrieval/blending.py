@@ -5,7 +5,7 @@ from torch import Tensor
 
 from kgc.budget import Budget
 from kgc.graph import Adjacency, Ints
-from kgc.losses import answer_weights, ranking_loss
+from kgc.losses import answer_weights, ranking_losses
 from kgc.retrieval.retriever import Blend, Retriever
 
 BATCH = 256
@@ -26,7 +26,7 @@ def fit_blend(retriever: Retriever, queries: Ints, answers: Adjacency, budget: B
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        losses = torch.stack([ranking_loss(opinions @ weights, *labels) for opinions, *labels in lessons])
+        losses = torch.cat([ranking_losses(opinions @ weights, *labels) for opinions, *labels in lessons])
         total = losses.mean() + PULL_TO_START * (weights - start).square().sum()
         total.backward()
         return total.detach()

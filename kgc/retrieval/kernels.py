@@ -13,31 +13,26 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kgc.compiled import dot, kernel, routine
-from kgc.graph import Adjacency, count_of, places_with
+from kgc.graph import Adjacency
 from kgc.retrieval.plain import Received, Sampler
 
 
 class FusedOperations:
     def __init__(self, adjacency: Adjacency) -> None:
         self.adjacency = adjacency
-        self.logs = np.log1p(np.arange(adjacency.group_sizes.max(initial=0) + 1, dtype=np.float32))
-
-    def log_counts(self, nodes: Tensor, asked: Tensor) -> Tensor:
-        return torch.from_numpy(_log_counts(self.adjacency, self.logs, *_arrays(nodes, asked)))
 
     def select(
         self,
         kept: Tensor,
         senders: Tensor,
         relations: Tensor,
-        asked: Tensor,
         sampler: Sampler,
         offered: Tensor,
         count: int,
     ) -> Tensor:
         frontier = _arrays(kept, senders.detach() * sampler.probe.detach(), relations, offered)
-        prior = _arrays(asked, sampler.tastes, sampler.count_weights, sampler.profiles, sampler.kinds)
-        return torch.from_numpy(_select(self.adjacency, self.logs, *frontier, *prior, count, _threads(kept)))
+        prior = _arrays(sampler.priors, sampler.kinds)
+        return torch.from_numpy(_select(self.adjacency, *frontier, *prior, count, _threads(kept)))
 
     def message_pass(self, kept: Tensor, senders: Tensor, relations: Tensor, probe: Tensor) -> Received:
         return Received(*_MessagePass.apply(self.adjacency, kept, senders, relations, probe))
@@ -72,28 +67,13 @@ def _threads(kept: Tensor) -> int:
 
 
 @kernel
-def _log_counts(adjacency: Adjacency, logs: NDArray, nodes: NDArray, asked: NDArray) -> NDArray:
-    counts = np.zeros((nodes.shape[0], nodes.shape[1], 2), np.float32)
-    for query in prange(len(nodes)):
-        for slot in range(nodes.shape[1]):
-            if nodes[query, slot] >= 0:
-                for side in range(2):
-                    counts[query, slot, side] = logs[count_of(adjacency, nodes[query, slot], asked[query] ^ side)]
-    return counts
-
-
-@kernel
 def _select(
     adjacency: Adjacency,
-    logs: NDArray,
     kept: NDArray,
     probed_senders: NDArray,
     relations: NDArray,
     offered: NDArray,
-    asked: NDArray,
-    tastes: NDArray,
-    count_weights: NDArray,
-    profiles: NDArray,
+    priors: NDArray,
     kinds: NDArray,
     count: int,
     threads: int,
@@ -106,9 +86,7 @@ def _select(
         for query in range(thread, len(kept), threads):
             frontier = kept[query], probed_senders[query], relations[query], offered[query]
             reached = _reach(adjacency, *frontier, evidence, seen, scratch)
-            prior = asked[query], tastes[query], count_weights[query], profiles, kinds
-            scores = _sampler_scores(adjacency, logs, reached, evidence, *prior)
-            _keep_best(reached, scores, chosen[query])
+            _keep_best(reached, _sampler_scores(reached, evidence, priors[query], kinds), chosen[query])
     return chosen
 
 
@@ -153,26 +131,14 @@ def _reach(
 
 
 @routine
-def _sampler_scores(
-    adjacency: Adjacency,
-    logs: NDArray,
-    nodes: NDArray,
-    evidence: NDArray,
-    asked: int,
-    taste: NDArray,
-    count_weights: NDArray,
-    profiles: NDArray,
-    kinds: NDArray,
-) -> NDArray:
-    scores = np.empty(len(nodes), np.float32)
-    tastes = taste[None]
+def _sampler_scores(nodes: NDArray, evidence: NDArray, priors: NDArray, kinds: NDArray) -> NDArray:
+    """It gathers first, so that the roots and divisions vectorise."""
+    sums, scores = np.empty((2, len(nodes)), np.float32)
     for place, node in enumerate(nodes):
-        squashed = evidence[node] / np.sqrt(np.float32(1) + abs(evidence[node]))
-        scores[place] = squashed + dot(tastes, 0, profiles, kinds[node])
+        sums[place], scores[place] = evidence[node], priors[np.uint64(kinds[node])]
         evidence[node] = 0
-    for place in places_with(adjacency, nodes, asked):
-        for side in range(2):
-            scores[place] += count_weights[side] * logs[count_of(adjacency, nodes[place], asked ^ side)]
+    for place in range(len(nodes)):
+        scores[place] += sums[place] / np.sqrt(np.float32(1) + abs(sums[place]))
     return scores
 
 
@@ -194,8 +160,9 @@ def _keep_best(nodes: NDArray, scores: NDArray, chosen: NDArray) -> None:
 def _kth_largest(scores: NDArray, k: int) -> np.float32:
     """Count into bins, and sort only the bin that holds it: quickselect's branches cost several times as much."""
     bins = np.empty(len(scores), np.uint16)
-    for place, score in enumerate(scores):
-        bins[place] = np.int32(1024 - 1023 * score / (4 + abs(score))) & 2047  # falls as the score rises
+    for place in range(len(scores)):
+        falling = np.float32(1024) - np.float32(1023) * scores[place] / (np.float32(4) + abs(scores[place]))
+        bins[place] = np.int32(falling) & 2047
     sizes = np.zeros(2048, np.int32)
     for bin_ in bins:
         sizes[bin_] += 1
@@ -219,7 +186,7 @@ def _forward(
     threads: int,
 ) -> None:
     for thread in prange(threads):
-        slots = np.zeros(len(adjacency.signatures), np.uint32)
+        slots = np.zeros(len(adjacency.group_starts), np.uint32)
         receivers = np.empty(kept.shape[1] + 1, np.uint32)
         for query in range(thread, len(kept), threads):
             _mark_slots(kept[query], slots, True)
@@ -302,7 +269,7 @@ def _backward(
     threads: int,
 ) -> None:
     for thread in prange(threads):
-        slots = np.zeros(len(adjacency.signatures), np.uint32)
+        slots = np.zeros(len(adjacency.group_starts), np.uint32)
         receivers = np.empty(kept.shape[1] + 1, np.uint32)
         for_received = np.empty_like(scaled[0])
         for query in range(thread, len(kept), threads):

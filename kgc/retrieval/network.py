@@ -80,10 +80,12 @@ class Network(nn.Module):
         query_vectors = self.queries[asked]
         tastes = self.tastes[asked] + 0.2 * self.shared_tastes(query_vectors).unflatten(1, (-1, self.shape.width))
         count_weights = self.count_weights[asked] + self.shared_count_weights
+        counts_by_kind = terrain.profiles.log_counts_of(torch.stack([asked, asked ^ 1], 1))
 
         def describe(nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            profiles = profile_table.index_select(0, kinds[nodes].flatten()).unflatten(0, nodes.shape)
-            log_counts = operations.log_counts(nodes, asked)
+            own_kinds = kinds[nodes]
+            profiles = profile_table.index_select(0, own_kinds.flatten()).unflatten(0, nodes.shape)
+            log_counts = counts_by_kind.gather(2, own_kinds[:, None].expand(-1, 2, -1)).mT
             features = torch.cat([terrain.log_degrees[nodes, None], log_counts], -1)
             return profiles, features, profiles @ tastes.mT + log_counts @ count_weights.mT
 
@@ -96,14 +98,15 @@ class Network(nn.Module):
             relations = layer.relation_vectors(query_vectors, asked)
             senders = states * (gates * (SENDER_DEGREE_POWER * features[..., 0]).exp())[..., None]
 
-            sampler = Sampler(layer.probe, tastes[:, depth], count_weights[:, depth], profile_table, kinds)
+            with torch.no_grad():
+                by_kind = _priors(tastes[:, depth], count_weights[:, depth], profile_table, counts_by_kind)
+            sampler = Sampler(layer.probe, by_kind, kinds)
             offered = terrain.common_answers[asked] if last else kept[:, :0]
-            new = operations.select(kept, senders, relations, asked, sampler, offered, self.shape.new_nodes[depth])
+            new = operations.select(kept, senders, relations, sampler, offered, self.shape.new_nodes[depth])
             kept = torch.cat([kept, _trimmed(new)], 1)
             sampled_slots = kept.shape[1]
             if last and required is not None:
-                missed = (required[:, :, None] != kept[:, None]).all(-1)
-                kept = torch.cat([kept, _trimmed(required.where(missed, -1).sort(descending=True).values)], 1)
+                kept = torch.cat([kept, _trimmed(_not_among(required, kept, len(kinds)))], 1)
             added = describe(kept[:, states.shape[1] :])
             states, features, priors = (
                 torch.cat(pair, 1) for pair in zip((states, features, priors), added, strict=True)
@@ -119,6 +122,20 @@ class Network(nn.Module):
         scores = sampler_scores + priors[..., -1] + (change @ self.readout(query_vectors)[..., None])[..., 0]
         sampled = (kept >= 0) & (torch.arange(kept.shape[1], device=kept.device) < sampled_slots)
         return Scored(kept, scores, sampler_scores, sampled)
+
+
+def _priors(tastes: Tensor, count_weights: Tensor, profile_table: Tensor, counts_by_kind: Tensor) -> Tensor:
+    """[queries, distinct profiles]. One matrix product is far cheaper than a dot product for each node reached."""
+    priors = tastes @ profile_table.T
+    return priors.addcmul_(count_weights[:, :1], counts_by_kind[:, 0]).addcmul_(
+        count_weights[:, 1:], counts_by_kind[:, 1]
+    )
+
+
+def _not_among(nodes: Tensor, kept: Tensor, entities: int) -> Tensor:
+    """Each query's nodes that it has not kept, and then empty slots."""
+    marks = kept.new_zeros(len(kept), entities + 1, dtype=torch.bool).scatter_(1, kept + 1, True)
+    return nodes.masked_fill(marks.gather(1, nodes + 1), -1).sort(descending=True).values
 
 
 def _trimmed(nodes: Tensor) -> Tensor:

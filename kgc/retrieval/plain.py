@@ -13,13 +13,11 @@ from kgc.graph import Adjacency
 
 
 class Sampler(NamedTuple):
-    """One layer's score for a node: squash(message . probe) + profile . taste + log counts . count_weights."""
+    """One layer's score for a node: squash(message . probe) + the prior of its profile."""
 
     probe: Tensor  # [width]
-    tastes: Tensor  # [queries, width]
-    count_weights: Tensor  # [queries, 2]
-    profiles: Tensor  # [distinct profiles, width]
-    kinds: Tensor  # [entities]: each one's row in `profiles`
+    priors: Tensor  # [queries, distinct profiles]
+    kinds: Tensor  # [entities]: each one's profile
 
 
 class Received(NamedTuple):
@@ -39,16 +37,10 @@ class PlainOperations:
         def tensor(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array.astype(np.int64)).to(device)
 
-        self.entities, self.directed_relations = adjacency.entities, adjacency.directed_relations
+        self.entities = adjacency.entities
         self.starts = tensor(adjacency.edge_starts[adjacency.group_starts])
         self.relations = tensor(np.repeat(adjacency.group_relations, adjacency.group_sizes))
         self.targets = tensor(adjacency.targets)
-        self.keys = torch.repeat_interleave(self.starts.diff()) * self.directed_relations + self.relations
-
-    def log_counts(self, nodes: Tensor, asked: Tensor) -> Tensor:
-        """[queries, nodes, 2]: log(1 + a node's edges) of the asked relation and of its inverse."""
-        keys = nodes[..., None] * self.directed_relations + torch.stack([asked, asked ^ 1], -1)[:, None]
-        return (torch.searchsorted(self.keys, keys, right=True) - torch.searchsorted(self.keys, keys)).log1p()
 
     @torch.no_grad()
     def select(
@@ -56,7 +48,6 @@ class PlainOperations:
         kept: Tensor,
         senders: Tensor,
         relations: Tensor,
-        asked: Tensor,
         sampler: Sampler,
         offered: Tensor,
         count: int,
@@ -68,9 +59,7 @@ class PlainOperations:
         eligible = torch.zeros_like(evidence, dtype=torch.bool)
         eligible[query, target] = True
         eligible.scatter_(1, offered % (self.entities + 1), True).scatter_(1, kept % (self.entities + 1), False)
-        everything = torch.arange(self.entities, device=kept.device).expand(len(kept), -1)
-        scores = squash(evidence[:, :-1]) + (sampler.tastes @ sampler.profiles.T)[:, sampler.kinds]
-        scores += (self.log_counts(everything, asked) * sampler.count_weights[:, None]).sum(-1)
+        scores = squash(evidence[:, :-1]) + sampler.priors[:, sampler.kinds]
         best = scores.masked_fill(~eligible[:, :-1], -torch.inf).topk(min(count, self.entities))
         return best.indices.masked_fill(best.values.isinf(), -1)
 

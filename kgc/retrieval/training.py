@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from kgc.budget import Budget
+from kgc.candidates import Floats
 from kgc.graph import Adjacency, Ints, Split, both_directions, distinct_queries
-from kgc.losses import answer_weights, ranking_loss
+from kgc.losses import answer_weights, ranking_losses
 from kgc.optimizer import Optimizer
 from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.shape import Shape
@@ -21,6 +22,7 @@ BATCH = 32
 LEARNING_RATE = 8e-3
 SAMPLER_LOSS_WEIGHT = 0.3
 MOST_REQUIRED_ANSWERS = 16
+SOLVED_LOSS, LEAST_CHANCE, FORGETTING = 2.0, 0.2, 0.01
 EPOCHS = 8
 FEWEST_STEPS, MOST_STEPS_WITHOUT_TIME_LIMIT = 150, 15_000
 
@@ -36,28 +38,35 @@ def train_network(split: Split, shape: Shape, budget: Budget, seed: int, device:
     adjacency = split.adjacency(split.fitting_facts)
     network = Network(shape).to(device)
     optimizer = Optimizer(network.parameters(), LEARNING_RATE)
-    lessons = _lessons(split, np.random.default_rng(seed), device)
+    recent_losses = np.full(shape.directed_relations, 2 * SOLVED_LOSS)
+    lessons = _lessons(split, recent_losses, np.random.default_rng(seed), device)
     steps = max(EPOCHS * len(adjacency.targets) // BATCH, FEWEST_STEPS)
     if not budget.limited:
         steps = min(steps, MOST_STEPS_WITHOUT_TIME_LIMIT)
     for done in budget.steps(steps, "Training retrieval"):
-        optimizer.minimize(_loss(network, next(lessons), device), done)
+        lesson = next(lessons)
+        losses, asked = _losses(network, lesson, device), lesson.queries[:, 1]
+        optimizer.minimize(losses.mean(), done)
+        np.add.at(recent_losses, asked, FORGETTING * (losses.numpy(force=True) - recent_losses[asked]))
     return network.eval()
 
 
-def _lessons(split: Split, rng: np.random.Generator, device: torch.device) -> Iterator[Lesson]:
+def _lessons(split: Split, recent_losses: Floats, rng: np.random.Generator, device: torch.device) -> Iterator[Lesson]:
+    """Relations that are nearly solved, such as symmetric ones, are asked less often."""
     share = max(HIDDEN_SHARE, min(BATCH / len(split.fitting_facts), 0.2))  # a tiny graph hides more
     while True:
         shown, hidden = split.hide(share, rng)
         asked = split.like_held_out(hidden, shown)
-        if len(asked):
+        queries = rng.permutation(distinct_queries(both_directions(asked))[0])
+        chances = np.maximum(recent_losses[queries[:, 1]] / min(SOLVED_LOSS, recent_losses.mean()), LEAST_CHANCE)
+        queries = queries[rng.random(len(queries)) < chances][:QUERIES_PER_ROUND]
+        if len(queries):
             terrain, answers = Terrain(split.adjacency(shown), device), split.adjacency(asked)
-            queries = rng.permutation(distinct_queries(both_directions(asked))[0])[:QUERIES_PER_ROUND]
             for batch in np.array_split(queries, max(len(queries) // BATCH, 1)):
                 yield Lesson(terrain, answers, batch)
 
 
-def _loss(network: Network, lesson: Lesson, device: torch.device) -> Tensor:
+def _losses(network: Network, lesson: Lesson, device: torch.device) -> Tensor:
     terrain, hidden, queries = lesson
 
     def tensor(array: np.ndarray) -> Tensor:
@@ -69,5 +78,5 @@ def _loss(network: Network, lesson: Lesson, device: torch.device) -> Tensor:
     answers = tensor(hidden.holds(queries, nodes))
     wrong = scored.sampled & ~answers & ~tensor(terrain.adjacency.holds(queries, nodes))
     weights = answer_weights(answers, tensor(hidden.answer_counts(queries)))
-    sampling = ranking_loss(scored.sampler_scores, weights, wrong)
-    return ranking_loss(scored.scores, weights * scored.sampled, wrong) + SAMPLER_LOSS_WEIGHT * sampling
+    sampling = ranking_losses(scored.sampler_scores, weights, wrong)
+    return ranking_losses(scored.scores, weights * scored.sampled, wrong) + SAMPLER_LOSS_WEIGHT * sampling

@@ -95,3 +95,13 @@ def test_a_failed_run_leaves_the_model(run, model_copy, tmp_path):
     assert "empty.csv is empty" in run("train", tmp_path / "empty.csv", "-o", model_copy, status=2)
     assert "cannot be loaded" in run("finetune", model_copy, "--base", tmp_path, status=2)
     assert read_folder(model_copy) == before
+
+
+def test_a_facts_file_gets_one_score_a_row(run, trained, tmp_path):
+    facts = [("Portugal", "borders", "Spain"), ("Portugal", "borders", "?"), ("Laos", "borders", "Chile")]
+    (tmp_path / "facts.csv").write_text("\n".join(["tail,relation,head", *(",".join(fact[::-1]) for fact in facts)]))
+    run("score", trained, tmp_path / "facts.csv", "-o", tmp_path / "out.jsonl")
+    results = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text("utf-8").splitlines()]
+    assert results == [result.to_dict() for result in kgc.load(trained).score(facts)]
+    assert ["confidence" in result for result in results] == [True, False, True]
+    assert "unknown entity '?'" in run("score", trained, tmp_path / "facts.csv")

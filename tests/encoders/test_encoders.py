@@ -1,14 +1,17 @@
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from hypothesis import given
-from support import CPU, ENTITIES, RELATIONS, fact_arrays, shared
+from support import CPU, ENTITIES, RELATIONS, all_queries, fact_arrays, random_facts, shared
 
 from kgc.budget import Budget
-from kgc.encoders import Links
+from kgc.encoders import Links, Space
 from kgc.encoders.gcn import convolve
+from kgc.encoders.profiles import Profiles
 from kgc.encoders.rrea import attend_to_reflections
 from kgc.graph import Adjacency, both_directions
+from kgc.plan import Plan
 from kgc.training import read_split, train_structure
 
 
@@ -46,8 +49,31 @@ def test_rrea_attends_to_reflected_neighbours(facts):
     assert_same_with_gradients(ours, torch.stack(rows), [vectors, normals, attention])
 
 
+@given(fact_arrays)
+def test_each_profile_has_its_entities_counts(facts):
+    adjacency = Adjacency.of(facts, ENTITIES, RELATIONS)
+    profiles = Profiles(adjacency, CPU)
+    counts = profiles.log_counts_of(torch.arange(2 * RELATIONS))[:, profiles.kinds].T.expm1()
+    assert counts.flatten().round().tolist() == adjacency.answer_counts(all_queries()).tolist()
+
+
+@pytest.mark.parametrize("count", [5, 400])
+def test_the_nearest_answers_are_the_best_that_are_not_known(count):
+    torch.manual_seed(0)
+    hub = np.array([(0, 0, tail) for tail in range(200)])  # more known answers than a shallow search could pass
+    known = Adjacency.of(np.unique(np.vstack([hub, random_facts(300, RELATIONS, 900)]), axis=0), 300, RELATIONS)
+    space, queries = Space(torch.randn(300, 8), lambda vectors, relations: vectors + relations[:, None]), all_queries(4)
+    everything = np.tile(np.arange(300), (len(queries), 1))
+    scores = np.where(known.holds(queries, everything), -np.inf, space.scores(queries, everything))
+    found = space.nearest(queries, known, count)
+    np.testing.assert_allclose(found.scores[:, :300], -np.sort(-scores)[:, :count], atol=1e-4)
+    assert not known.holds(queries, found.entities).any()
+    assert (found.present == np.isfinite(found.scores)).all()
+
+
 @pytest.mark.parametrize("encoder", ["gcn", "rrea"])
 def test_embeddings_and_their_codes_predict_real_links(encoder):
-    *_, figures = train_structure(read_split(shared("data/umls"), 0, Budget()), encoder, Budget(), 0, CPU)
+    split = read_split(shared("data/umls"), 0, Budget())
+    *_, figures = train_structure(split, encoder, Plan.of(split), Budget(), 0, CPU)
     assert figures["embeddings_mrr"] > 0.55  # chance is 0.05
     assert figures["rebuilt_embeddings_mrr"] > 0.7 * figures["embeddings_mrr"]

@@ -141,3 +141,12 @@ def test_a_benchmark_is_downloaded_once_and_checked(tmp_path, monkeypatch):
         downloaded = read("tiny").facts
         server.shutdown()
     assert downloaded == read("tiny").facts == read(GRAPH / "train.tsv").facts
+
+
+def test_types_come_from_a_folders_side_files(tmp_path):
+    (tmp_path / "train.tsv").write_text("a\tr\tb\nb\tr\tc\n")
+    (tmp_path / "entity_types.csv").write_text("entity,type\nb,T2\na,T1\nb,T1\nb,T1\nelsewhere,T3\nc,\n")
+    (tmp_path / "types.tsv").write_text("T1\tcity\ta large town\nT3\triver\n")
+    graph = Source.read(tmp_path, "train").graph()
+    assert (graph.types.ids, graph.types.names) == (["T1", "T2"], ["city", "T2"])
+    assert graph.typings.tolist() == [[0, 0], [1, 0], [1, 1]]

@@ -37,15 +37,12 @@ def test_message_pass_values_and_gradients(facts, seed):
 
 
 @given(fact_arrays, st.integers(0, 999), st.integers(1, 14))
-def test_selection_and_counts(facts, seed, count):
+def test_selection(facts, seed, count):
     both, kept, senders, relations = setting(facts, seed)
-    asked = torch.randint(2 * RELATIONS, (QUERIES,))
-    weights = torch.randn(WIDTH), torch.randn(QUERIES, WIDTH), torch.randn(QUERIES, 2)
-    sampler = Sampler(*weights, torch.randn(ENTITIES, WIDTH), torch.randperm(ENTITIES))
+    sampler = Sampler(torch.randn(WIDTH), torch.randn(QUERIES, ENTITIES), torch.randperm(ENTITIES))
     offered = torch.tensor([[0, 5, -1]] * QUERIES)
-    fused, plain = (each.select(kept[:, :SENDERS], senders, relations, asked, sampler, offered, count) for each in both)
+    fused, plain = (each.select(kept[:, :SENDERS], senders, relations, sampler, offered, count) for each in both)
     assert [sorted(row[row >= 0].tolist()) for row in fused] == [sorted(row[row >= 0].tolist()) for row in plain]
-    torch.testing.assert_close(*(operations.log_counts(kept, asked) for operations in both))
 
 
 @given(st.lists(st.floats(-(2.0**40), 2.0**40, width=32), min_size=1, max_size=50), st.data())
@@ -56,7 +53,7 @@ def test_kth_largest(scores, data):
 
 def test_the_whole_network_agrees_on_both_paths():
     torch.manual_seed(0)
-    adjacency = Adjacency.of(random_facts(200, 70, 2500), 200, 70)  # over 64 relations, so signatures collide
+    adjacency = Adjacency.of(random_facts(200, 70, 2500), 200, 70)
     network = Network(Shape(140, [10, 20, 30]))
     torch.nn.init.normal_(network.tastes)
     queries = torch.stack([torch.arange(16), torch.randint(140, (16,))], 1)

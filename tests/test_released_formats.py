@@ -1,0 +1,20 @@
+"""Folders that earlier releases wrote, with the answers that those releases gave."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import kgc
+
+FOLDERS = sorted(path for path in (Path(__file__).parent / "released").iterdir() if path.is_dir())
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_it_answers_as_it_did_and_after_being_saved_again(folder, tmp_path):
+    kgc.load(folder).save(tmp_path)
+    for model in kgc.load(folder), kgc.load(tmp_path):
+        for line in folder.with_suffix(".jsonl").read_text("utf-8").splitlines():
+            then = json.loads(line)
+            [now] = model.complete_many([(then["head"], then["relation"], then["tail"])], k=3)
+            assert now.to_dict() == then | {"answers": [pytest.approx(answer, abs=1e-3) for answer in then["answers"]]}

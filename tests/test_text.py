@@ -1,0 +1,68 @@
+"""The real sentence encoder, on a graph in which only the texts say where an item belongs."""
+
+import numpy as np
+import pytest
+
+import kgc
+from kgc.demo import GRAPH
+
+KINDS = {
+    "animal": "horse wolf sparrow salmon tiger rabbit",
+    "vehicle": "lorry bicycle tram scooter bus van",
+    "fruit": "apple mango cherry banana plum peach",
+    "colour": "crimson blue yellow purple green turquoise",
+    "instrument": "violin flute trumpet piano cello oboe",
+}
+
+
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory):
+    """Each item has one fact, so a held-out one has no edge. Each split describes its items in words of its own."""
+    folder, rng = tmp_path_factory.mktemp("described"), np.random.default_rng(0)
+    descriptions = []
+    for split, words, count in ("train", slice(4), 300), ("valid", slice(4, 5), 400), ("test", slice(5, 6), 40):
+        kinds = {f"{split}{number}": rng.choice(list(KINDS)) for number in range(count)}
+        (folder / f"{split}.tsv").write_text("".join(f"{item}\tis\t{kind}\n" for item, kind in kinds.items()))
+        descriptions += [f"{item}\t{rng.choice(KINDS[kind].split()[words])}\n" for item, kind in kinds.items()]
+    (folder / "entity_descriptions.tsv").write_text("".join(descriptions))
+    (folder / "entity_types.tsv").write_text("".join(f"{kind}\tkind\n" for kind in KINDS))
+    return folder
+
+
+@pytest.fixture
+def no_encoder(monkeypatch):
+    def refuse(*args, **kwargs):
+        raise AssertionError("the sentence encoder was loaded")
+
+    monkeypatch.setattr("sentence_transformers.SentenceTransformer", refuse)
+
+
+def tail_hits(model, graph):
+    return model.evaluate(graph)["directions"]["tail"]["hits@1"]
+
+
+def test_text_finds_answers_that_no_path_leads_to(graph, tmp_path, request):
+    trained = kgc.train(graph)
+    assert tail_hits(trained, graph) > 0.75
+    trained.save(tmp_path)
+    request.getfixturevalue("no_encoder")  # a saved model has its vectors
+    loaded = kgc.load(tmp_path)
+    assert loaded.complete("test0", relation="is") == trained.complete("test0", relation="is")
+    assert loaded.model.split.graph.types.ids == ["kind"]
+
+
+def test_no_text_reads_none_and_loads_no_encoder(graph, no_encoder):
+    assert tail_hits(kgc.train(graph, text=False), graph) < 0.45  # chance is 0.2
+
+
+def test_the_encoder_is_not_loaded_for_bare_ids_or_a_short_limit(graph, no_encoder):
+    assert kgc.train(graph, time="2s").model.text is None
+    assert kgc.train(GRAPH / "test.tsv").model.text is None
+
+
+def test_training_goes_on_when_the_encoder_cannot_be_loaded(graph, tmp_path, monkeypatch, caplog):
+    (tmp_path / "config.json").write_text("not a model")
+    monkeypatch.setattr("kgc.encoders.sentences.ENCODER", str(tmp_path))
+    monkeypatch.setattr("kgc.encoders.sentences.SECONDS_TO_LOAD", -100)
+    assert kgc.train(graph, time="2s").complete("test0", relation="is").answers
+    assert "cannot be loaded" in caplog.text
