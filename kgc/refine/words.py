@@ -14,7 +14,7 @@ from kgc.refine.traits import Traits
 
 COLUMNS = 6
 STEM = r"^(\p{L}{6}).*"  # rough, but for any language that inflects at the end
-MOST_WORDS = 48
+MOST_WORDS = 128
 
 
 class Words(NamedTuple):

@@ -23,7 +23,7 @@ LEARNING_RATE = 8e-3
 SAMPLER_LOSS_WEIGHT = 0.3
 MOST_REQUIRED_ANSWERS = 16
 SOLVED_LOSS, LEAST_CHANCE, FORGETTING = 2.0, 0.2, 0.01
-EPOCHS = 8
+EPOCHS = 6
 FEWEST_STEPS, MOST_STEPS_WITHOUT_TIME_LIMIT = 150, 15_000
 
 
@@ -48,6 +48,7 @@ def train_network(split: Split, shape: Shape, budget: Budget, seed: int, device:
         losses, asked = _losses(network, lesson, device), lesson.queries[:, 1]
         optimizer.minimize(losses.mean(), done)
         np.add.at(recent_losses, asked, FORGETTING * (losses.numpy(force=True) - recent_losses[asked]))
+    network.shape = shape.for_answering(adjacency)
     return network.eval()
 
 
