@@ -9,6 +9,7 @@ import typer
 import kgc
 from kgc.io.benchmarks import locate
 from kgc.io.facts import read_facts_to_score
+from kgc.pipeline import Pipeline
 
 
 def scored(model: kgc.Completer, graph: str, split: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -29,8 +30,9 @@ def best_threshold(confidences: np.ndarray, truths: np.ndarray, fallback: float)
 
 def main(folder: str, graph: str) -> None:
     model = kgc.load(folder, llm=False)
-    relations, *validation = scored(model, graph, "valid")
     test_relations, confidences, truths = scored(model, graph, "test")
+    model.pipeline = Pipeline.of(model.model, held_out=True)  # refinement was fitted on the validation facts
+    relations, *validation = scored(model, graph, "valid")
     overall = best_threshold(*validation, fallback=0.5)
     own = {
         relation: best_threshold(*(column[relations == relation] for column in validation), overall)

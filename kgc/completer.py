@@ -119,6 +119,12 @@ class Completer:
         """Rank the facts of a folder's split, or of a file. `limit` takes a seeded sample of the queries."""
         exam = Exam(self.model.split, graph, split)
         queries, pipeline = exam.sample(limit, seed), self.pipeline
+        if exam.has_held_out_facts:
+            log.warning(
+                "These facts were held out for tuning. Refinement is judged out of fold, but the weights, "
+                "the confidences and a reranker have seen them, so the figures are somewhat too good."
+            )
+            pipeline = replace(pipeline, refine=Pipeline.of(self.model, held_out=True).refine)
         return exam.sit(pipeline.run, queries, pipeline.batch_size, pipeline.confidences)
 
     @cached_property
@@ -163,11 +169,12 @@ class Completer:
             edges = both_directions(facts[rows])
             stages = pipeline.run(edges[:, :2], admitted=edges[:, 2])
             found = stages[-1].candidates
+            # Only a known answer is no candidate. Its empty sum and product give it score 0 and confidence 1.
             own = found.entities == edges[:, 2:]
-            known = ~own.any(1)  # only a known answer is never a candidate
+            known, _ = ~own.any(1).reshape(2, -1)
             scores = found.scores.sum(1, where=own).reshape(2, -1).mean(0)
             tails, heads = pipeline.confidences(found).prod(1, where=own).reshape(2, -1)
-            for held, score, tail, head in zip(known.tolist(), scores.tolist(), tails, heads, strict=False):
+            for held, score, tail, head in zip(known.tolist(), scores.tolist(), tails, heads, strict=True):
                 yield _names(stages), held, round(score, 4), *map(_rounded, (math.sqrt(tail * head), tail, head))
 
 

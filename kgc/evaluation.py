@@ -43,6 +43,7 @@ class Exam:
                 "%d facts name an entity or relation that the model lacks; they count as missed.", unknown.sum()
             )
 
+        self.has_held_out_facts = bool(among(asked, split.held_out).any())
         true = np.vstack([number_facts(facts, entities, self.relations), self.known.facts, split.held_out])
         self.answers = Adjacency.of(asked, len(entities), len(self.relations))
         self.true = Adjacency.of(np.unique(true, axis=0), len(entities), len(self.relations))

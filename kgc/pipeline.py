@@ -72,10 +72,10 @@ class Pipeline:
         """How many queries to answer between two moves of a progress bar."""
         return 64 if self.reader else 512
 
-    def run(self, queries: Ints, count: int = CANDIDATES, admitted: Ints | None = None) -> list[Stage]:
+    def run(self, queries: Ints, wanted: int = 0, admitted: Ints | None = None) -> list[Stage]:
         """What each stage made of the queries, in the order in which they ran. The last is the result."""
         started = time.perf_counter()
-        candidates = self.retriever.retrieve(queries, max(count, CANDIDATES), admitted)
+        candidates = self.retriever.retrieve(queries, max(wanted, CANDIDATES), admitted, wanted)
         stages = [Stage("retrieval", candidates, time.perf_counter() - started)]
         for name, step in self._later_stages().items():
             started = time.perf_counter()

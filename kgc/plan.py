@@ -12,6 +12,7 @@ MEASURED_FACTS = 500
 NEAR = 3  # hops; paths find few of the answers beyond
 CORE_SECONDS_PER_HELD_OUT_QUERY, SECONDS_TO_TUNE = 0.012, 8.0
 MOST_TUNING_SHARE = 0.25
+MOST_HELD_OUT_QUERIES = 30_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Plan:
         heads, _, tails = np.random.default_rng(0).permutation(split.held_out)[:MEASURED_FACTS].T.copy()
         hops = hops_between(adjacency, heads, tails, MOST_LAYERS)
         far = float(np.count_nonzero(hops > NEAR) / max(len(hops), 1))
-        return cls(Shape.suiting(adjacency, hops), far, len(split.queries()))
+        return cls(Shape.suiting(adjacency, hops), far, min(len(split.queries()), MOST_HELD_OUT_QUERIES))
 
     @property
     def sentences_share(self) -> float:

@@ -9,6 +9,7 @@ from kgc.candidates import Candidates, Floats
 from kgc.graph import Fold, Split, among
 from kgc.model import Model, Refinement, Weights
 from kgc.pipeline import CANDIDATES, REFINED_PLACES, Sources, weighed
+from kgc.plan import MOST_HELD_OUT_QUERIES
 from kgc.progress import log
 from kgc.refine import Evidence, Examples, Judge, PathRules, train_refiner
 from kgc.refine.weights import FEWEST_QUERIES
@@ -52,11 +53,14 @@ def tune_blend(sources: Sources, spaces: list[str], budget: Budget) -> Blend:
 
 def gather(split: Split, retriever: Retriever, evidence: Evidence, budget: Budget) -> tuple[Candidates, Floats]:
     """The candidates and features of as many held-out queries as there is time for."""
-    queries, found, features = split.queries(), [], []
+    queries, found = split.queries()[:MOST_HELD_OUT_QUERIES], []
     for rows in budget.batches(len(queries), BATCH, "Answering held-out queries"):
         found.append(retriever.retrieve(queries[rows], CANDIDATES))
-        features.append(evidence(found[-1].top(REFINED_PLACES)))
-    return Candidates.join(found), np.concatenate(features)
+        part = evidence(found[-1].top(REFINED_PLACES))
+        if not rows.start:  # filled in place, since it is the largest array of all training
+            features = np.empty((len(queries), *part.shape[1:]), part.dtype)
+        features[rows] = part
+    return Candidates.join(found), features[: rows.stop]
 
 
 def tune_weights(split: Split, candidates: Candidates, corrections: Floats) -> Weights:

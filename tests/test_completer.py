@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import kgc
 from kgc.demo import GRAPH, QUESTIONS
 from kgc.io.folders import read_folder
 from kgc.io.graphs import Source
+from kgc.pipeline import Pipeline
 from kgc.rerank.local import LocalModel
 
 
@@ -112,3 +114,13 @@ def test_a_tiny_file_trains_and_answers_after_the_file_is_gone(tmp_path, tiny_ll
     assert {answer.id for answer in model.complete("007", relation="knows").answers} == {"007", "NA"}
     with pytest.raises(kgc.InputError, match="too small"):
         model.finetune(tiny_llama)
+
+
+def test_validation_facts_are_refined_out_of_fold(trained, caplog):
+    model = kgc.load(trained)
+    fair = Pipeline.of(model.model, held_out=True).refine
+    candidates = model.pipeline.retriever.retrieve(model.model.split.queries(), 100)
+    assert not np.allclose(fair(candidates), model.pipeline.refine(candidates))
+    model.pipeline = replace(model.pipeline, refine=None)  # the one that has seen them must not be called
+    assert model.evaluate(GRAPH, split="valid")["mrr"] > 0.5
+    assert "held out for tuning" in caplog.text

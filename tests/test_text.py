@@ -17,16 +17,22 @@ KINDS = {
 
 @pytest.fixture(scope="module")
 def graph(tmp_path_factory):
-    """Each item has one fact, so a held-out one has no edge. Each split describes its items in words of its own."""
+    """Each item has one fact, so a held-out one has no edge. Its description is a word that training never met."""
     folder, rng = tmp_path_factory.mktemp("described"), np.random.default_rng(0)
     descriptions = []
-    for split, words, count in ("train", slice(4), 300), ("valid", slice(4, 5), 400), ("test", slice(5, 6), 40):
+    for split, words, count in ("train", slice(4), 300), ("valid", slice(4, 6), 400), ("test", slice(4, 6), 40):
         kinds = {f"{split}{number}": rng.choice(list(KINDS)) for number in range(count)}
         (folder / f"{split}.tsv").write_text("".join(f"{item}\tis\t{kind}\n" for item, kind in kinds.items()))
         descriptions += [f"{item}\t{rng.choice(KINDS[kind].split()[words])}\n" for item, kind in kinds.items()]
     (folder / "entity_descriptions.tsv").write_text("".join(descriptions))
     (folder / "entity_types.tsv").write_text("".join(f"{kind}\tkind\n" for kind in KINDS))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    monkeypatch.setattr("kgc.encoders.training.ENCODER_STEPS", 20)
+    monkeypatch.setattr("kgc.retrieval.training.FEWEST_STEPS", 50)
 
 
 @pytest.fixture
@@ -43,6 +49,7 @@ def tail_hits(model, graph):
 
 def test_text_finds_answers_that_no_path_leads_to(graph, tmp_path, request):
     trained = kgc.train(graph)
+    assert trained.evaluate(graph)["stages"]["retrieval"]["directions"]["tail"]["hits@1"] > 0.6
     assert tail_hits(trained, graph) > 0.75
     trained.save(tmp_path)
     request.getfixturevalue("no_encoder")  # a saved model has its vectors

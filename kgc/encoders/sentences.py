@@ -19,7 +19,7 @@ SECONDS_TO_LOAD, CHARACTERS_PER_CORE_SECOND, CORES_PER_GPU = 10, 11_000, 100
 
 
 def entity_texts(graph: Graph) -> list[str]:
-    """As "name (type, type): description". An id with no description is no text."""
+    """As "name (type, type): description". An id stands for a missing name, unless it has a digit."""
     types: list[list[str]] = [[] for _ in graph.entities.ids]
     for entity, type_ in graph.typings.tolist():
         types[entity].append(graph.types.names[type_])
@@ -27,18 +27,19 @@ def entity_texts(graph: Graph) -> list[str]:
     for id_, name, description, own_types in zip(
         graph.entities.ids, graph.entities.names, graph.entities.descriptions, types, strict=True
     ):
-        text = name if description or name != id_ else ""
+        text = name if name != id_ or not any(map(str.isdigit, id_)) else ""
         text += f" ({', '.join(own_types[:MOST_TYPES])})" if own_types else ""
         text += f": {description}" if description else ""
-        texts.append(text.strip()[:MOST_CHARACTERS])
+        texts.append(text.strip(": ")[:MOST_CHARACTERS])
     return texts
 
 
 def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tensor | None:
     """[entities, width], or nothing if the graph has no text, the time is too short, or the encoder is out of reach."""
-    texts, places = np.unique(np.array(entity_texts(graph), object), return_inverse=True)
-    if len(texts) < 2:
+    entities = graph.entities
+    if entities.names == entities.ids and not any(entities.descriptions) and not len(graph.typings):
         return None
+    texts, places = np.unique(np.array(entity_texts(graph), object), return_inverse=True)
     cores = torch.get_num_threads() if device.type == "cpu" else CORES_PER_GPU
     seconds = SECONDS_TO_LOAD + sum(map(len, texts)) / (CHARACTERS_PER_CORE_SECOND * cores)
     if seconds > budget.remaining:

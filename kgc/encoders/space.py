@@ -13,7 +13,7 @@ from kgc.encoders.sparse import paired_dots
 from kgc.graph import Adjacency, Ints
 
 FEW_KNOWN = 64
-MOST_NEIGHBOURS = 2048  # faiss's limit on a GPU
+DEEPEST_SEARCH = 2048  # faiss's limit on a GPU
 
 
 class Space:
@@ -40,7 +40,7 @@ class Space:
     def nearest(self, queries: Ints, known: Adjacency, count: int) -> Candidates:
         """The best answers that are not known. Known ones rank high, so a query with many searches deeper."""
         found, vectors = Candidates.none_for(queries, count), self.query_vectors(queries)
-        depths = np.where(known.answer_counts(queries) <= FEW_KNOWN, count + FEW_KNOWN, MOST_NEIGHBOURS)
+        depths = np.where(known.answer_counts(queries) <= FEW_KNOWN, count + FEW_KNOWN, DEEPEST_SEARCH)
         for depth in np.unique(depths):
             rows = np.flatnonzero(depths == depth)
             scores, entities = self._index.search(vectors[rows], int(depth))

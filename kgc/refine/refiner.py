@@ -19,6 +19,7 @@ LEARNING_RATE = 5e-3
 WEIGHT_DECAY = 0.7
 EPOCHS = 8
 FEWEST_STEPS = 400
+SAMPLED_QUERIES = 2000  # for the features' means and spreads
 CONTEXT_SCALE = 0.3  # a query's context could tell it from all others, so it is learned slowly
 
 
@@ -49,12 +50,16 @@ class Refiner(nn.Module):
     @torch.no_grad()
     def corrections(self, features: Floats, queries: Ints, held_out: bool) -> Floats:
         """[queries, places]: the members' mean, or for `held_out` queries the word of the one that never saw it."""
-        inputs, relations = self.standardized(torch.from_numpy(features)), torch.tensor(queries[:, 1])
-        each = torch.stack([member(inputs, relations) for member in self.members]).numpy()
+        parts = zip(*(torch.from_numpy(rows).split(BATCH) for rows in (features, queries[:, 1].copy())), strict=True)
+        each = torch.cat([self._each(*part) for part in parts], 1).numpy()
         return each[part_of(queries), np.arange(len(queries))] if held_out else each.mean(0)
 
     def standardized(self, features: Tensor) -> Tensor:
         return ((features - self.centres) / self.spreads).clamp_(-8, 8)
+
+    def _each(self, features: Tensor, relations: Tensor) -> Tensor:
+        inputs = self.standardized(features)
+        return torch.stack([member(inputs, relations) for member in self.members])
 
 
 def part_of(queries: Ints) -> Ints:
@@ -70,10 +75,10 @@ def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: 
     torch.manual_seed(seed)
     candidates = examples.candidates
     refiner = Refiner(examples.features.shape[2], answers.directed_relations)
-    sample = torch.from_numpy(examples.features[:2000]).flatten(0, 1)
+    features = torch.from_numpy(examples.features)
+    sample = features[:SAMPLED_QUERIES].flatten(0, 1)
     refiner.centres.copy_(sample.mean(0))
     refiner.spreads.copy_(sample.std(0) + 1e-3)
-    features = refiner.standardized(torch.from_numpy(examples.features))
 
     right = answers.holds(candidates.queries, candidates.entities)
     wrong = torch.from_numpy(candidates.present & ~right)
@@ -89,7 +94,7 @@ def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: 
         for member, own in zip(refiner.members, seen, strict=True):
             if len(own):
                 rows = own[torch.randint(len(own), (BATCH,))]
-                corrected = scores[rows] + member(features[rows], relations[rows])
+                corrected = scores[rows] + member(refiner.standardized(features[rows]), relations[rows])
                 ranking_losses(corrected, weights[rows], wrong[rows]).mean().backward()
         optimizer.step(done)
     return refiner.eval()

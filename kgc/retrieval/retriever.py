@@ -16,7 +16,7 @@ from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.terrain import Terrain
 
 BATCH = 32
-NEIGHBOURS = 64  # from each space
+FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 64, 1900  # from each space
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,15 @@ class Retriever:
         with torch.no_grad():
             self.profile_table = network.profile_encoder(self.terrain.profiles)
 
-    def retrieve(self, queries: Ints, count: int, admitted: Ints | None = None) -> Candidates:
+    def retrieve(self, queries: Ints, count: int, admitted: Ints | None = None, wanted: int = 0) -> Candidates:
         """The `count` best new answers, scored by log-probability among all that were found.
 
         Each query's `admitted` entity is scored wherever it lies, and takes the last place if it earns none.
+        The neighbour searches go deep enough to find `wanted` answers by themselves.
         """
         if not len(queries):
             return Candidates.none_for(queries, count)
-        entities, opinions = self.pool(queries, admitted, count)
+        entities, opinions = self.pool(queries, admitted, wanted, count)
         empty = entities < 0
         scores = (opinions @ self.blend.weights).masked_fill(empty, -torch.inf).log_softmax(1)
         scores = scores.masked_fill(empty, -torch.inf)
@@ -65,8 +66,9 @@ class Retriever:
         kept = scores.gather(1, best).double().numpy()
         return Candidates(queries, entities.gather(1, best).numpy(), kept).rescored(kept)
 
-    def pool(self, queries: Ints, admitted: Ints | None = None, fewest_slots: int = 1) -> Pool:
-        proposed = [space.nearest(queries, self.adjacency, NEIGHBOURS).entities for space in self.spaces]
+    def pool(self, queries: Ints, admitted: Ints | None = None, wanted: int = 0, fewest_slots: int = 1) -> Pool:
+        neighbours = min(max(wanted, FEWEST_NEIGHBOURS), MOST_NEIGHBOURS)
+        proposed = [space.nearest(queries, self.adjacency, neighbours).entities for space in self.spaces]
         required = _distinct([*proposed, np.full(len(queries), -1) if admitted is None else admitted])
         parts = [
             self._propagate(queries[at : at + BATCH], required[at : at + BATCH]) for at in range(0, len(queries), BATCH)
