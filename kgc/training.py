@@ -9,6 +9,7 @@ import torch
 from kgc.budget import Budget
 from kgc.codes import Quantizer, describe_codes, train_quantizer
 from kgc.encoders import Embedder, EncoderName, Space, TextModel, encode_entities, train_embedder, train_text_model
+from kgc.encoders.sentences import ENCODER
 from kgc.errors import InputError
 from kgc.graph import Fold, Ints, Split
 from kgc.io.benchmarks import locate
@@ -51,7 +52,7 @@ def train_model(
     text_model = _train_on_text(split, plan, budget, seed, device) if text else None
     embedder, quantizer, codes, figures = train_structure(split, encoder, plan, budget, seed, device)
     network = train_network(split, plan.shape, budget.less(plan.tuning_seconds(budget.remaining)), seed, device)
-    settings = {"seed": seed, "encoder": encoder, "text": text}
+    settings = {"seed": seed, "encoder": encoder, "text": text, "sentence_encoder": ENCODER if text_model else None}
     return tune(Model(split, network, embedder, quantizer, codes, settings, figures, text_model), budget, seed)
 
 

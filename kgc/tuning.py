@@ -29,6 +29,8 @@ def tune(model: Model, budget: Budget, seed: int) -> Model:
         return model
     sources = Sources(model, split.fitting_facts)
     blend = tune_blend(sources, list(sources.spaces), budget.share(BLEND_SHARE))
+    shares = ", ".join(f"{name} {weight:.2f}" for name, weight in blend.spaces.items())
+    log.info("Retrieval's weights: network %.2f, %s.", blend.network, shares)
     rules = PathRules.mine(sources.adjacency, seed)
     candidates, features = gather(
         split, sources.retriever(blend), sources.evidence(rules), budget.share(EXAMPLES_SHARE)

@@ -14,6 +14,7 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS, MOST_CHARACTERS = 48, 220
 MOST_TYPES = 3
 BATCH = 512
+SLACK = 0.15  # the share of its time by which it may fall behind
 # Rough costs, by which an encoder that could not finish is not even loaded.
 SECONDS_TO_LOAD, CHARACTERS_PER_CORE_SECOND, CORES_PER_GPU = 10, 11_000, 100
 
@@ -48,11 +49,13 @@ def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tenso
     if (encoder := _load(budget, device)) is None:
         return None
 
-    order = np.argsort([len(text) for text in texts], kind="stable")  # so that little is padding
-    vectors = torch.empty(len(texts), encoder.get_embedding_dimension())
+    lengths = np.array([len(text) for text in texts])
+    order = np.argsort(-lengths, kind="stable")  # so that little is padding
+    vectors, allowed = torch.empty(len(texts), encoder.get_embedding_dimension()), budget.remaining
     for rows in batches(len(texts), BATCH, "Reading texts"):
-        if not budget.remaining:
-            log.warning("The sentence encoder is left out: it was too slow for this time limit.")
+        done = lengths[order[: rows.start]].sum() / lengths.sum()
+        if budget.limited and budget.remaining <= allowed * max(1 - done - SLACK, 0):
+            log.warning("The sentence encoder is left out: it is too slow here for this time limit.")
             return None
         vectors[order[rows]] = torch.from_numpy(encoder.encode(texts[order[rows]].tolist(), show_progress_bar=False))
     return vectors[places]
