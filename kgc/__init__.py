@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from kgc.answers import Answer, Completion, ScoredFact
+from kgc.answers import Answer, Completion, Match, ScoredFact, Standing
 from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
@@ -15,8 +15,10 @@ __all__ = [
     "EndpointError",
     "InputError",
     "KgcError",
+    "Match",
     "ModelFolderError",
     "ScoredFact",
+    "Standing",
     "load",
     "train",
 ]

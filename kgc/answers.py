@@ -7,11 +7,30 @@ UNKNOWN = "?"
 
 
 @dataclass(frozen=True)
+class Standing:
+    """Where an answer stood after a stage."""
+
+    stage: str
+    rank: int
+    score: float
+
+
+@dataclass(frozen=True)
 class Answer:
     id: str
     name: str
     score: float
     confidence: float
+    trace: list[Standing] | None = None  # in the order in which the stages ran
+
+
+@dataclass(frozen=True)
+class Match:
+    """An entity or a relation that fits what was typed."""
+
+    id: str
+    name: str
+    description: str
 
 
 @dataclass(frozen=True)
@@ -26,8 +45,9 @@ class Completion:
     error: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        record = asdict(self)
-        del record["answers" if self.error else "error"]
+        record = asdict(self, dict_factory=_given)
+        if self.error:
+            del record["answers"]
         return record
 
 
@@ -50,4 +70,8 @@ class ScoredFact:
     error: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        return asdict(self, dict_factory=_given)
+
+
+def _given(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in fields if value is not None}

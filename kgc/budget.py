@@ -74,18 +74,19 @@ class Budget:
             if self.clock() - started > self.remaining:
                 return
 
-    def steps(self, limit: int, title: str) -> Iterator[float]:
+    def steps(self, limit: int, title: str, first: int = 0, resumed: float = 0.0) -> Iterator[float]:
         """Yield the share of training that is done, until the steps or the time run out.
 
         The clock takes over only when it is clearly ahead, so ample time gives the same run as no limit.
+        A run that is taken up again goes on from step `first`, with the share `resumed` behind it.
         """
         started, allowed = self.clock(), max(self.remaining, 1e-9)
         with progress_bar(title) as report:
-            for step in range(limit):
+            for taken, step in enumerate(range(first, limit)):
                 spent = (self.clock() - started) / allowed
-                next_step_ends = spent * (step + 1) / max(step, 1)
-                if step and next_step_ends >= 1:
+                next_step_ends = spent * (taken + 1) / max(taken, 1)
+                if taken and next_step_ends >= 1:
                     return
-                done = max(step / limit, min(spent, 1.0) if spent > 0.01 else 0.0)
+                done = max(step / limit, resumed + (1 - resumed) * (min(spent, 1.0) if spent > 0.01 else 0.0))
                 report(done)
                 yield done

@@ -70,6 +70,7 @@ class Stage(NamedTuple):
     name: str
     candidates: Candidates
     seconds: float
+    asked: NDArray[np.bool_] | None = None  # the queries in which it had a say, if not all
 
 
 def _log_mass(scores: Floats) -> Floats:

@@ -1,37 +1,39 @@
 """The Python interface."""
 
+import copy
+import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Literal, Self, get_args
 
-import numpy as np
+import pooch
 
 from kgc import language_models
-from kgc.answers import UNKNOWN, Answer, Completion, ScoredFact
+from kgc.answering import Fields, completions, row_by_row, scored_facts
+from kgc.answers import UNKNOWN, Completion, Match, ScoredFact
 from kgc.budget import Budget
-from kgc.candidates import Stage
 from kgc.compiled import excusing_compilation
 from kgc.encoders import EncoderName
 from kgc.errors import InputError
 from kgc.evaluation import Exam
-from kgc.graph import Ints, both_directions
+from kgc.graph import Ints
 from kgc.hardware import flushing_denormals, prepare_device, reusing_freed_memory
 from kgc.lookup import Lookup
 from kgc.model import UNTUNED_WEIGHTS, Model
 from kgc.pipeline import Pipeline
-from kgc.progress import batches, log
+from kgc.progress import log
 from kgc.rerank import Method
+from kgc.rerank.journal import journalled
 from kgc.storage import load_model, save_model
 from kgc.training import read_split, train_model
 
-STAGE_NAMES = ("retrieval", "rerank", "refine")
-
-Result = TypeVar("Result", Completion, ScoredFact)
+LLM_TIMEOUT = 300.0
+MOST_ROWS_WITHOUT_JOURNAL = 32
 
 
 def train(
@@ -52,16 +54,22 @@ def train(
         return Completer(train_model(read_split(graph, seed, budget), encoder, text, budget, seed, prepare_device()))
 
 
-def load(folder: str | Path, *, llm_url: str | None = None, llm: bool = True) -> "Completer":
+def load(
+    folder: str | Path, *, llm_url: str | None = None, llm: bool = True, llm_timeout: float = LLM_TIMEOUT
+) -> "Completer":
     """Open a model folder. Its language model runs in process, at `llm_url`, or with `llm=False` not at all."""
     if llm_url and not llm:
         raise InputError("an endpoint was given, but the language model is turned off; choose one")
-    return Completer(load_model(Path(folder), prepare_device()), llm_url, llm)
+    if not 0 < llm_timeout < 1e6:
+        raise InputError(f"the endpoint's time limit must be a number of seconds above zero, not {llm_timeout}")
+    return Completer(load_model(Path(folder), prepare_device()), llm_url, llm, llm_timeout)
 
 
 class Completer:
-    def __init__(self, model: Model, llm_url: str | None = None, llm: bool = True) -> None:
-        self.model, self._llm_url, self._llm = model, llm_url, llm
+    def __init__(
+        self, model: Model, llm_url: str | None = None, llm: bool = True, llm_timeout: float = LLM_TIMEOUT
+    ) -> None:
+        self.model, self._llm_url, self._llm, self._llm_timeout = model, llm_url, llm, llm_timeout
         self._entity = Lookup(model.split.graph.entities, "entity")
         self._relation = Lookup(model.split.graph.relations, "relation")
 
@@ -73,16 +81,22 @@ class Completer:
         method: Method = "verdict",
         beta: float | None = None,
         seed: int = 0,
+        layers: int | None = None,
+        checkpoint: str | Path | None = None,
     ) -> Self:
-        """Train a reranker, in place of any earlier one. Its weight is tuned, unless `beta` fixes it."""
+        """Train a reranker, in place of any earlier one. Its weight is tuned, unless `beta` fixes it.
+
+        Progress is kept in the file `checkpoint`, from which the same call resumes. Delete it after saving.
+        """
         budget = Budget.parse(time)
         _check_choice("method", method, get_args(Method))
         if beta is not None and (method == "cosc" or not 0 < beta < math.inf):
             raise InputError("beta must be above zero, and the cosc method has none")
-        from kgc.finetuning import finetune_model  # transformers takes seconds to import
+        from kgc.finetuning import Recipe, finetune_model  # transformers takes seconds to import
 
+        recipe = Recipe(str(base) if base else None, method, layers, seed)
         with excusing_compilation(budget):
-            self.model = finetune_model(self.model, str(base) if base else None, method, beta, budget, seed)
+            self.model = finetune_model(self.model, recipe, beta, budget, Path(checkpoint) if checkpoint else None)
         with suppress(AttributeError):
             del self.pipeline
         return self
@@ -91,27 +105,49 @@ class Completer:
         """A model that is already there stays whole until the new one is."""
         save_model(self.model, Path(folder))
 
-    def export(self, folder: str | Path) -> str:
-        """Write the tuned language model for vLLM, and return the command that serves it."""
-        return language_models.export(self.model, Path(folder))
+    def export(self, folder: str | Path, *, adapter: bool = False) -> str:
+        """Write the tuned language model for vLLM, merged or with an `adapter`, and return the command to serve it."""
+        return language_models.export(self.model, Path(folder), merged=not adapter)
 
-    def complete(self, head: str | None = None, *, relation: str, tail: str | None = None, k: int = 10) -> Completion:
+    def lookup(self, text: str, *, kind: Literal["entity", "relation"] = "entity", limit: int = 10) -> list[Match]:
+        """The entities or relations whose name or id fits the text, best first."""
+        _check_choice("kind", kind, ("entity", "relation"))
+        _check_count("limit", limit)
+        return (self._entity if kind == "entity" else self._relation).search(text, limit)
+
+    def complete(
+        self, head: str | None = None, *, relation: str, tail: str | None = None, k: int = 10, trace: bool = False
+    ) -> Completion:
         """The k likeliest answers that the graph does not hold yet. Give either the head or the tail."""
         asked = UNKNOWN if head is None else head, relation, UNKNOWN if tail is None else tail
-        [completion] = self.complete_many([asked], k=k)
+        [completion] = self.complete_many([asked], k=k, trace=trace)
         if completion.error:
             raise InputError(completion.error)
         return completion
 
-    def complete_many(self, queries: Iterable[tuple[str, str, str]], *, k: int = 10) -> list[Completion]:
-        """One result for each (head, relation, tail) with `?` for the unknown. A bad one gets an `error`."""
-        if not isinstance(k, Integral) or k < 1:
-            raise InputError(f"k must be a whole number above zero, not {k!r}")
-        return _row_by_row(queries, Completion, self._numbered_query, lambda numbered: self._answers(numbered, k))
+    def complete_many(
+        self, queries: Iterable[tuple[str, str, str]], *, k: int = 10, trace: bool = False
+    ) -> list[Completion]:
+        """One result for each (head, relation, tail) with `?` for the unknown. A bad one gets an `error`.
+
+        With `trace`, each answer tells where it stood after each stage.
+        """
+        _check_count("k", k)
+
+        def answer(numbered: Ints) -> Iterator[Fields]:
+            with self._job(self.pipeline, numbered) as pipeline:
+                yield from completions(pipeline, numbered, self.model.split.graph.entities, k, trace)
+
+        return row_by_row(queries, Completion, self._numbered_query, answer)
 
     def score(self, facts: Iterable[tuple[str, str, str]]) -> list[ScoredFact]:
         """The confidence in each (head, relation, tail), however far apart the two are. A bad one gets an `error`."""
-        return _row_by_row(facts, ScoredFact, self._numbered_fact, self._scores)
+
+        def answer(numbered: Ints) -> Iterator[Fields]:
+            with self._job(self.pipeline, numbered) as pipeline:
+                yield from scored_facts(pipeline, numbered)
+
+        return row_by_row(facts, ScoredFact, self._numbered_fact, answer)
 
     def evaluate(
         self, graph: str | Path, *, split: str = "test", limit: int | None = None, seed: int = 0
@@ -125,22 +161,51 @@ class Completer:
                 "the confidences and a reranker have seen them, so the figures are somewhat too good."
             )
             pipeline = replace(pipeline, refine=Pipeline.of(self.model, held_out=True).refine)
-        return exam.sit(pipeline.run, queries, pipeline.batch_size, pipeline.confidences)
+        with self._job(pipeline, queries) as pipeline:
+            return exam.sit(pipeline.run, queries, pipeline.batch_size, pipeline.confidences)
+
+    def connect(self) -> None:
+        """Open and check the language model now, and not at the first query. Again, it checks again."""
+        self.pipeline = self._connected()
+
+    def without_llm(self) -> "Completer":
+        """One that shares this one's other stages."""
+        other = copy.copy(self)
+        other._llm_url, other._llm, other.pipeline = None, False, self._earlier
+        return other
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        model, reranker = self.model, self.model.reranker
-        earlier = Pipeline.of(model)
-        if model.weights == UNTUNED_WEIGHTS:
+        return self._connected()
+
+    @cached_property
+    def _earlier(self) -> Pipeline:
+        if self.model.weights == UNTUNED_WEIGHTS:
             log.warning("This graph was too small to calibrate on, so the confidences are likely too high.")
-        if self._llm_url or (self._llm and reranker and reranker.is_used):
-            reader = language_models.open_reader(model, self._llm_url)  # an endpoint is checked even if unused
-            if reranker and reranker.is_used:
-                return replace(earlier, weights=reranker.weights, reader=reader)
-        if self._llm:
-            reason = "its reranker did not help on held-out facts" if reranker else "it has not been fine-tuned yet"
-            log.info("This model answers without the language model: %s.", reason)
-        return earlier
+        return Pipeline.of(self.model)
+
+    def _connected(self) -> Pipeline:
+        reranker = self.model.reranker
+        if self._llm and reranker and not reranker.is_used:
+            log.info("This model answers without the language model: its reranker did not help on held-out facts.")
+        elif self._llm and (reranker or self._llm_url):
+            reader = language_models.open_reader(self.model, self._llm_url, self._llm_timeout)
+            assert reranker
+            return replace(self._earlier, weights=reranker.weights, reader=reader)
+        elif self._llm:
+            log.info("This model answers without the language model: it has not been fine-tuned yet.")
+        return self._earlier
+
+    @contextmanager
+    def _job(self, pipeline: Pipeline, rows: Ints) -> Iterator[Pipeline]:
+        """If a long job stops, its language model's replies wait in the user's cache for the same job."""
+        reader, reranker = pipeline.reader, self.model.reranker
+        if not (reader and reranker) or len(rows) <= MOST_ROWS_WITHOUT_JOURNAL:
+            yield pipeline
+            return
+        name = f"{reranker.name}-{hashlib.sha256(rows.tobytes()).hexdigest()[:16]}.jsonl"
+        with journalled(reader.language_model, pooch.os_cache("kgc") / "jobs" / name) as language_model:
+            yield replace(pipeline, reader=reader._replace(language_model=language_model))
 
     def _numbered_query(self, head: str, relation: str, tail: str) -> tuple[int, int]:
         if (head == UNKNOWN) == (tail == UNKNOWN):
@@ -150,69 +215,10 @@ class Completer:
     def _numbered_fact(self, head: str, relation: str, tail: str) -> tuple[int, int, int]:
         return self._entity(head), self._relation(relation), self._entity(tail)
 
-    def _answers(self, queries: Ints, k: int) -> Iterator[tuple[list[str], list[Answer]]]:
-        pipeline, entities = self.pipeline, self.model.split.graph.entities
-        for rows in batches(len(queries), pipeline.batch_size, "Answering"):
-            stages = pipeline.run(queries[rows], min(k, len(entities)))
-            best = stages[-1].candidates.top(k)
-            for row in zip(best.entities.tolist(), best.scores.tolist(), pipeline.confidences(best), strict=True):
-                answers = [
-                    Answer(entities.ids[entity], entities.names[entity], round(score, 4), _rounded(confidence))
-                    for entity, score, confidence in zip(*row, strict=True)
-                    if entity >= 0
-                ]
-                yield _names(stages), answers
 
-    def _scores(self, facts: Ints) -> Iterator[tuple[Any, ...]]:
-        pipeline = self.pipeline
-        for rows in batches(len(facts), pipeline.batch_size // 2, "Scoring"):
-            edges = both_directions(facts[rows])
-            stages = pipeline.run(edges[:, :2], admitted=edges[:, 2])
-            found = stages[-1].candidates
-            # Only a known answer is no candidate. Its empty sum and product give it score 0 and confidence 1.
-            own = found.entities == edges[:, 2:]
-            known, _ = ~own.any(1).reshape(2, -1)
-            scores = found.scores.sum(1, where=own).reshape(2, -1).mean(0)
-            tails, heads = pipeline.confidences(found).prod(1, where=own).reshape(2, -1)
-            for held, score, tail, head in zip(known.tolist(), scores.tolist(), tails, heads, strict=True):
-                yield _names(stages), held, round(score, 4), *map(_rounded, (math.sqrt(tail * head), tail, head))
-
-
-def _row_by_row(
-    rows: Iterable[tuple[str, str, str]],
-    result: type[Result],
-    number: Callable[[str, str, str], tuple[int, ...]],
-    answer: Callable[[Ints], Iterator[tuple[Any, ...]]],
-) -> list[Result]:
-    """A result for each row, in order. The rows that can be numbered are answered together."""
-    texts = [_as_texts(row) for row in rows]
-    results, numbered = {}, {}
-    for place, asked in enumerate(texts):
-        try:
-            if not all(asked):
-                raise InputError("its head, relation or tail is empty")
-            numbered[place] = number(*asked)
-        except InputError as error:
-            results[place] = result(*asked, error=str(error))
-    answered = answer(np.array(list(numbered.values()))) if numbered else ()
-    for place, fields in zip(numbered, answered, strict=True):
-        results[place] = result(*texts[place], *fields)
-    return [results[place] for place in range(len(texts))]
-
-
-def _names(stages: list[Stage]) -> list[str]:
-    return [name for name in STAGE_NAMES if name in {stage.name for stage in stages}]
-
-
-def _rounded(confidence: float) -> float:
-    return float(f"{confidence:.4g}")
-
-
-def _as_texts(row: tuple[str, str, str]) -> tuple[str, str, str]:
-    if isinstance(row, str) or len(row) != 3:
-        raise InputError(f"each query or fact must be (head, relation, tail), not {row!r}")
-    head, relation, tail = map(str, row)
-    return head, relation, tail
+def _check_count(option: str, value: int) -> None:
+    if not isinstance(value, Integral) or value < 1:
+        raise InputError(f"{option} must be a whole number above zero, not {value!r}")
 
 
 def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:

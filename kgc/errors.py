@@ -12,3 +12,7 @@ class ModelFolderError(KgcError):
 
 class EndpointError(KgcError):
     """The vLLM endpoint gave no usable answer."""
+
+
+class WrongModelError(EndpointError):
+    """The vLLM endpoint answers, but not with this model's reranker."""

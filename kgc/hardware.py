@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numba
+import psutil
 import torch
 
 
@@ -41,6 +42,10 @@ def reusing_freed_memory() -> Iterator[None]:
         yield
     finally:
         libc.mallopt(trim_threshold, 64 << 20)  # as high as glibc itself would go
+
+
+def free_memory(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
 def language_model_dtype(device: torch.device) -> torch.dtype:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from rapidfuzz import fuzz, process
 
+from kgc.answers import Match
 from kgc.errors import InputError
 from kgc.graph import Vocabulary
 from kgc.io.tables import clean
@@ -29,13 +30,28 @@ class Lookup:
             return matches[0]
         if matches:
             raise InputError(f"{text!r} fits {len(matches)} {self.kind} ids; give one of {self._listed(matches)}")
-        close = process.extract(_folded(text), list(self._spellings), scorer=fuzz.ratio, limit=3, score_cutoff=60)
-        numbers = [number for spelling, *_ in close for number in self._spellings[spelling]]
-        numbers = numbers or [found[0] for spelling, found in self._spellings.items() if _folded(text) in spelling]
-        hint = f"; did you mean {self._listed(list(dict.fromkeys(numbers)))}?" if numbers else ""
+        numbers = self._numbers(self._close(_folded(text), 3) or self._holding(_folded(text)))
+        hint = f"; did you mean {self._listed(numbers)}?" if numbers else ""
         if not numbers and self.kind == "relation":
             hint = f"; the graph has {self._listed(list(range(len(self.vocabulary))))}"
         raise InputError(f"unknown {self.kind} {text!r}{hint}")
+
+    def search(self, text: str, limit: int) -> list[Match]:
+        """Those whose name or id holds the text, or else those that are spelled much like it."""
+        text, known = _folded(clean(text)), self.vocabulary
+        numbers = self._numbers(self._holding(text)[: 2 * limit] or self._close(text, limit))
+        return [Match(known.ids[each], known.names[each], known.descriptions[each]) for each in numbers[:limit]]
+
+    def _holding(self, text: str) -> list[str]:
+        holding = (spelling for spelling in self._spellings if text in spelling)
+        return sorted(holding, key=lambda spelling: (not spelling.startswith(text), len(spelling)))
+
+    def _close(self, text: str, limit: int) -> list[str]:
+        close = process.extract(text, list(self._spellings), scorer=fuzz.ratio, limit=limit, score_cutoff=60)
+        return [spelling for spelling, *_ in close]
+
+    def _numbers(self, spellings: list[str]) -> list[int]:
+        return list(dict.fromkeys(number for spelling in spellings for number in self._spellings[spelling]))
 
     @cached_property
     def _spellings(self) -> dict[str, list[int]]:

@@ -12,8 +12,10 @@ from kgc.calibration import Calibration
 from kgc.codes import Quantizer
 from kgc.encoders import Embedder, TextModel
 from kgc.graph import Ints, Split
+from kgc.prompts import Layout
 from kgc.refine import PathRules, Refiner
 from kgc.rerank import Method
+from kgc.rerank.probes import Probe
 from kgc.retrieval import Blend, Network
 
 
@@ -44,6 +46,7 @@ class Base:
     revision: str | None
     start_tokens: list[int]
     stop_token: int
+    layers: int | None = None  # how many of its first layers are used, if not all
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,10 @@ class Reranker:
     method: Method
     base: Base
     tokenizer: str  # as JSON, so that the client of an endpoint needs nothing of the base
+    layout: Layout
     adapter: dict[str, Tensor]
     weights: Weights
+    probes: list[Probe]
 
     @property
     def is_used(self) -> bool:

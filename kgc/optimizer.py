@@ -24,6 +24,24 @@ class Optimizer:
         self.adam.step()
         self.adam.zero_grad()
 
+    def state(self) -> dict[str, Tensor]:
+        """All that a resumed run needs, the parameters included."""
+        state = {"steps": torch.tensor(self.steps)}
+        for place, parameter in enumerate(self.parameters):
+            own = {"value": parameter, **self.adam.state[parameter]}
+            state |= {f"{place}.{name}": tensor.detach().cpu() for name, tensor in own.items()}
+        return state
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self.steps = int(state.pop("steps"))
+        for key, tensor in state.items():
+            place, name = key.split(".")
+            parameter = self.parameters[int(place)]
+            if name == "value":
+                parameter.data.copy_(tensor)
+            else:
+                self.adam.state[parameter][name] = tensor.to(parameter.device, copy=True)
+
     def minimize(self, loss: Tensor, done: float) -> None:
         loss.backward()
         self.step(done)

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kgc.candidates import Candidates, Floats, Stage
 from kgc.encoders import Space
 from kgc.graph import Ints
 from kgc.model import Model, Weights
 from kgc.prompts import Prompts
 from kgc.refine import Evidence, PathRules, Support, Words, cosc_scores, similar_entity_support
-from kgc.rerank import LanguageModel, Method, move_written_to_front, verdicts
+from kgc.rerank import LanguageModel, Method, doubt, move_written_to_front, verdicts
 from kgc.retrieval import Blend, Retriever
 
 CANDIDATES = 256
@@ -78,9 +81,9 @@ class Pipeline:
         candidates = self.retriever.retrieve(queries, max(wanted, CANDIDATES), admitted, wanted)
         stages = [Stage("retrieval", candidates, time.perf_counter() - started)]
         for name, step in self._later_stages().items():
-            started = time.perf_counter()
+            started, asked = time.perf_counter(), self._asked(candidates) if name == "rerank" else None
             candidates = step(candidates) if len(candidates) else candidates
-            stages.append(Stage(name, candidates, time.perf_counter() - started))
+            stages.append(Stage(name, candidates, time.perf_counter() - started, asked))
         return stages
 
     def confidences(self, candidates: Candidates) -> Floats:
@@ -88,6 +91,11 @@ class Pipeline:
 
     def support(self, candidates: Candidates) -> Support:
         return similar_entity_support(self.retriever.adjacency, candidates.top(REFINED_PLACES))
+
+    def _asked(self, candidates: Candidates) -> NDArray[np.bool_] | None:
+        if self.reader is None or self.reader.method == "cosc":
+            return None
+        return doubt(candidates.top(self.reader.prompts.layout.shortlist)) > self.weights.least_doubt
 
     def _later_stages(self) -> dict[str, Callable[[Candidates], Candidates]]:
         alpha, beta, least_doubt = self.weights.alpha, self.weights.beta, self.weights.least_doubt

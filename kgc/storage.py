@@ -20,12 +20,17 @@ from kgc.encoders import Embedder, TextModel
 from kgc.graph import Graph, Ints, Split, Vocabulary
 from kgc.io.folders import read_folder, write_folder
 from kgc.model import Base, Model, Refinement, Reranker, Weights
+from kgc.prompts import Layout
 from kgc.refine import PathRules, Refiner
+from kgc.rerank.probes import Probe
 from kgc.retrieval import Blend, Network, Shape
 
 LIBRARIES = ("kgc-agent", "torch", "numba", "transformers", "peft")
 FACT_COLUMNS = ["head", "relation", "tail"]
 FOLD_COLUMNS = ["tail_query_fold", "head_query_fold"]
+FORMAT_1_LAYOUT = Layout(
+    name=12, query_description=24, candidate_description=8, digits=4, facts=0, shortlist=10, learned_verdict=False
+)
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -64,7 +69,9 @@ def save_model(model: Model, folder: Path) -> None:
         manifest["reranker"] = {
             "method": reranker.method,
             "base": asdict(reranker.base),
+            "layout": asdict(reranker.layout),
             "weights": asdict(reranker.weights),
+            "probes": list(map(asdict, reranker.probes)),
         }
     write_folder(folder, manifest, files)
 
@@ -100,8 +107,15 @@ def load_model(folder: Path, device: torch.device) -> Model:
         refiner = restored(Refiner(len(tensors("refiner")["centres"]), relations), "refiner", torch.device("cpu"))
         refinement = Refinement(PathRules(**safetensors.numpy.load(files["rules.safetensors"])), refiner)
     if stored := manifest.get("reranker"):
-        tokenizer, weights = files["tokenizer.json"].decode(), _weights(stored["weights"])
-        reranker = Reranker(stored["method"], Base(**stored["base"]), tokenizer, tensors("adapter"), weights)
+        reranker = Reranker(
+            stored["method"],
+            Base(**stored["base"]),
+            files["tokenizer.json"].decode(),
+            Layout(**stored["layout"]),
+            tensors("adapter"),
+            _weights(stored["weights"]),
+            [Probe(**probe) for probe in stored["probes"]],
+        )
     return Model(
         Split(graph, held_out, folds),
         restored(Network(Shape(**manifest["retrieval"])), "retrieval"),
@@ -120,7 +134,9 @@ def load_model(folder: Path, device: torch.device) -> Model:
 
 def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["version"] == 1:  # the network alone retrieves, and no text is read
-        return manifest | {"blend": asdict(Blend()), "settings": manifest["settings"] | {"text": False}}
+        manifest |= {"blend": asdict(Blend()), "settings": manifest["settings"] | {"text": False}}
+        if "reranker" in manifest:
+            manifest["reranker"] |= {"layout": asdict(FORMAT_1_LAYOUT), "probes": []}
     return manifest
 
 

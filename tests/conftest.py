@@ -3,6 +3,7 @@ import shutil
 import pytest
 import torch
 from hypothesis import settings
+from servers import FailingVllm
 from support import save_tiny_llama
 
 import kgc
@@ -39,6 +40,22 @@ def tuned(tmp_path_factory, trained, tiny_llama):
     folder = tmp_path_factory.mktemp("tuned")
     kgc.load(trained).finetune(tiny_llama, beta=0.5).save(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """In place of the user's cache folder."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("pooch.os_cache", folder.joinpath)
+    return folder
+
+
+@pytest.fixture
+def vllm(tuned, monkeypatch):
+    monkeypatch.setattr("kgc.rerank.endpoint.FIRST_PAUSE", 0.01)
+    with FailingVllm(kgc.load(tuned)) as server:
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -12,10 +12,12 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from kgc.demo import GRAPH
 from kgc.graph import Graph, Vocabulary
+from kgc.io.graphs import Source
 
 CPU = torch.device("cpu")
 ENTITIES, RELATIONS = 12, 3
 SHARED = Path(os.environ.get("KGC_DATA", Path(__file__).parents[2] / "shared/data")).parent
+MANY_QUERIES = sorted({(*fact[:2], "?") for fact in Source.read(GRAPH, "train").facts if fact[1] == "borders"})[:100]
 
 fact_arrays = st.sets(
     st.tuples(st.integers(0, ENTITIES - 1), st.integers(0, RELATIONS - 1), st.integers(0, ENTITIES - 1)),
@@ -45,6 +47,10 @@ def graph_of(facts, entities=ENTITIES, relations=RELATIONS):
 
 def all_queries(entities=ENTITIES, relations=RELATIONS):
     return np.array([(entity, relation) for entity in range(entities) for relation in range(2 * relations)])
+
+
+def scores_of(completions):
+    return [answer.score for completion in completions for answer in completion.answers]
 
 
 def save_tiny_llama(folder, tied):

@@ -3,12 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import MANY_QUERIES, scores_of
 
 import kgc
 from kgc.demo import GRAPH, QUESTIONS
+from kgc.graph import both_directions
 from kgc.io.folders import read_folder
 from kgc.io.graphs import Source
 from kgc.pipeline import Pipeline
+from kgc.prompts.facts import telling_facts
 from kgc.rerank.local import LocalModel
 
 
@@ -124,3 +127,33 @@ def test_validation_facts_are_refined_out_of_fold(trained, caplog):
     model.pipeline = replace(model.pipeline, refine=None)  # the one that has seen them must not be called
     assert model.evaluate(GRAPH, split="valid")["mrr"] > 0.5
     assert "held out for tuning" in caplog.text
+
+
+def test_a_trace_gives_each_stages_own_order(tuned):
+    answers = kgc.load(tuned).complete("Laos", relation="borders", trace=True).answers
+    before = {
+        answer.id: answer.score for answer in kgc.load(tuned, llm=False).complete("Laos", relation="borders").answers
+    }
+    for place, answer in enumerate(answers, 1):
+        _, refined, reranked = answer.trace
+        assert reranked == kgc.Standing("rerank", place, answer.score)
+        assert refined == kgc.Standing("refine", list(before).index(answer.id) + 1, before[answer.id])
+
+
+def test_stages_name_the_reranker_only_where_it_was_asked(tuned):
+    model, without = kgc.load(tuned), kgc.load(tuned, llm=False).complete_many(MANY_QUERIES[:20])
+    model.pipeline = replace(model.pipeline, weights=replace(model.pipeline.weights, least_doubt=0.3))
+    results = model.complete_many(MANY_QUERIES[:20])
+    changed = [scores_of([now]) != scores_of([then]) for now, then in zip(results, without, strict=True)]
+    assert ["rerank" in result.stages for result in results] == changed
+    assert any(changed) and not all(changed)
+
+
+def test_tuning_prompts_quote_no_held_out_fact(tiny_llama, monkeypatch):
+    """Cut from a single file, those facts are part of the answering graph."""
+    model, quoted = kgc.train(GRAPH / "train.tsv", time="3s", text=False), []
+    monkeypatch.setattr(
+        "kgc.prompts.builder.telling_facts", lambda *args: quoted.append(args[0]) or telling_facts(*args)
+    )
+    held_out = both_directions(model.finetune(tiny_llama, time="2s", beta=1).model.split.held_out)
+    assert quoted and not any(graph.holds(held_out[:, :2], held_out[:, 2:]).any() for graph in quoted)

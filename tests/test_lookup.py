@@ -29,3 +29,11 @@ def test_ids_names_and_other_spellings(text, id_):
 def test_misses_and_shared_names_list_the_options(text, message):
     with pytest.raises(InputError, match=message):
         LOOKUP(text)
+
+
+def test_a_search_gives_exact_names_then_beginnings_then_parts_or_else_near_spellings():
+    names = ["New York", "Yorkshire", "York", "Cork"]
+    lookup = Lookup(Vocabulary(list("abcd"), names, [""] * 4), "entity")
+    assert [match.name for match in lookup.search("york", 10)] == ["York", "Yorkshire", "New York"]
+    assert [match.id for match in lookup.search("Yorkshyre", 1)] == ["b"]
+    assert len(lookup.search("", 10)) == 4

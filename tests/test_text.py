@@ -1,10 +1,16 @@
 """The real sentence encoder, on a graph in which only the texts say where an item belongs."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from support import CPU, vocabulary
 
 import kgc
+from kgc.budget import Budget
 from kgc.demo import GRAPH
+from kgc.encoders import encode_entities
+from kgc.graph import Graph
 
 KINDS = {
     "animal": "horse wolf sparrow salmon tiger rabbit",
@@ -73,3 +79,20 @@ def test_training_goes_on_when_the_encoder_cannot_be_loaded(graph, tmp_path, mon
     monkeypatch.setattr("kgc.encoders.sentences.SECONDS_TO_LOAD", -100)
     assert kgc.train(graph, time="2s").complete("test0", relation="is").answers
     assert "cannot be loaded" in caplog.text
+
+
+@pytest.mark.parametrize(("seconds_a_batch", "finishes"), [(11, True), (20, False)])
+def test_a_slow_encoder_is_given_up_early_or_not_at_all(monkeypatch, seconds_a_batch, finishes):
+    budget, calls = Budget.parse(100), []
+
+    def encode(texts, **_):
+        calls.append(texts)
+        budget.clock.excused -= seconds_a_batch
+        return np.zeros((len(texts), 4), np.float32)
+
+    slow = SimpleNamespace(get_embedding_dimension=lambda: 4, encode=encode)
+    monkeypatch.setattr("kgc.encoders.sentences._load", lambda *_: slow)
+    monkeypatch.setattr("kgc.encoders.sentences.BATCH", 1)
+    named = Graph(vocabulary(10, list("abcdefghij")), vocabulary(1), np.zeros((0, 3), int))
+    assert (encode_entities(named, budget, CPU) is not None) == finishes
+    assert len(calls) == (10 if finishes else 1)

@@ -1,4 +1,5 @@
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -25,11 +26,13 @@ ModelFolder = Annotated[Path, Argument(help="A folder that `kgc train` wrote.")]
 Time = Annotated[str | None, Option(help="A limit on the wall time, such as 90s, 20m or 1h.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed.")]
 LlmUrl = Annotated[str | None, Option(help="A vLLM endpoint. Without it, the language model runs in process.")]
+LlmTimeout = Annotated[float, Option(help="Seconds to wait for each of the endpoint's replies.")]
 NoLlm = Annotated[bool, Option("--no-llm", help="Answer without the language model.")]
 ResultFile = Annotated[Path | None, Option("--output", "-o", help="Write the results to this .jsonl file.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 SECONDS_TO_SAVE_AND_EXIT = 3.0
+CHECKPOINT = ".kgc-checkpoint"
 
 
 @app.command()
@@ -103,14 +106,18 @@ def finetune(
     method: Annotated[Literal["verdict", "cosc"], Option(help="How the language model is asked.")] = "verdict",
     beta: Annotated[float | None, Option(help="Fix the reranker's weight, and do not tune it.")] = None,
     seed: Seed = 0,
+    layers: Annotated[int | None, Option(min=1, help="Use only this many of the base's first layers.")] = None,
 ) -> None:
-    """Tune a language model to rerank the model's candidates."""
+    """Tune a language model to rerank the model's candidates. If it is stopped, the same command resumes."""
     from kgc.io.folders import check_writable
 
     budget = Budget.parse(time).less(SECONDS_TO_SAVE_AND_EXIT)
     completer = kgc.load(model)
     check_writable(model)
-    completer.finetune(base, time=budget, method=method, beta=beta, seed=seed).save(model)
+    checkpoint = model / CHECKPOINT
+    completer.finetune(base, time=budget, method=method, beta=beta, seed=seed, layers=layers, checkpoint=checkpoint)
+    completer.save(model)
+    checkpoint.unlink(missing_ok=True)
     log.info("Saved %s.", model)
 
 
@@ -122,9 +129,11 @@ def complete(
     tail: Annotated[str | None, Option(help="Ask for heads of this entity.")] = None,
     k: Annotated[int, Option("-k", min=1, help="How many answers.")] = 10,
     queries: Annotated[Path | None, Option(help="A table of head, relation, tail, with ? for the unknown.")] = None,
+    trace: Annotated[bool, Option("--trace", help="Show each answer's rank after each stage.")] = False,
     output: ResultFile = None,
     as_json: AsJson = False,
     llm_url: LlmUrl = None,
+    llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
 ) -> None:
     """Answer one query, or a file of them."""
@@ -136,11 +145,11 @@ def complete(
     if output:
         check_result_path(output)
     rows = read_queries(queries) if queries else []
-    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm)
+    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout)
     results = (
-        [completer.complete(head, relation=relation, tail=tail, k=k)]
+        [completer.complete(head, relation=relation, tail=tail, k=k, trace=trace)]
         if relation
-        else completer.complete_many(rows, k=k)
+        else completer.complete_many(rows, k=k, trace=trace)
     )
     if not _written_as_json(results, output, as_json):
         for result in results:
@@ -154,6 +163,7 @@ def score(
     output: ResultFile = None,
     as_json: AsJson = False,
     llm_url: LlmUrl = None,
+    llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
 ) -> None:
     """Give the confidence in each fact of a file."""
@@ -163,7 +173,7 @@ def score(
     if output:
         check_result_path(output)
     rows = read_facts_to_score(facts)
-    results = kgc.load(model, llm_url=llm_url, llm=not no_llm).score(rows)
+    results = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout).score(rows)
     if not _written_as_json(results, output, as_json):
         tables.print_scores(results)
 
@@ -177,10 +187,12 @@ def evaluate(
     seed: Seed = 0,
     as_json: AsJson = False,
     llm_url: LlmUrl = None,
+    llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
 ) -> None:
     """Rank facts that the model has not seen, and report each stage."""
-    report = kgc.load(model, llm_url=llm_url, llm=not no_llm).evaluate(graph, split=split, limit=limit, seed=seed)
+    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout)
+    report = completer.evaluate(graph, split=split, limit=limit, seed=seed)
     if as_json:
         print(json.dumps(report, ensure_ascii=False))
     else:
@@ -188,9 +200,30 @@ def evaluate(
 
 
 @app.command()
-def export(model: ModelFolder, output: Annotated[Path, Option("--output", "-o", help="The folder to write.")]) -> None:
+def export(
+    model: ModelFolder,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")],
+    adapter: Annotated[bool, Option("--adapter", help="Write a base and a LoRA adapter, not a merged model.")] = False,
+) -> None:
     """Write the tuned language model for vLLM, and print the command that serves it."""
-    print(kgc.load(model).export(output))
+    print(kgc.load(model).export(output, adapter=adapter))
+
+
+@app.command()
+def serve(
+    model: ModelFolder,
+    host: Annotated[str, Option(help="Any address but loopback needs a token in KGC_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    llm_url: LlmUrl = None,
+    llm_timeout: LlmTimeout = 20,
+    no_llm: NoLlm = False,
+) -> None:
+    """Answer over HTTP, and on a page for people."""
+    from kgc.server import listen, run
+
+    token = os.environ.get("KGC_TOKEN", "").strip() or None
+    with listen(host, port, token) as listener:
+        run(kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout), listener, token)
 
 
 def _written_as_json(results: Sequence[Completion | ScoredFact], output: Path | None, as_json: bool) -> bool:

@@ -17,9 +17,11 @@ def print_completion(completion: Completion) -> None:
     if completion.error:
         console.print(f"Error: {completion.error}\n")
         return
-    table = _table(["Answer", "Id"], ["Score", "Confidence"])
+    traced = [f"Rank after {each.stage}" for first in completion.answers[:1] for each in first.trace or []]
+    table = _table(["Answer", "Id"], ["Score", "Confidence", *traced])
     for answer in completion.answers:
-        table.add_row(answer.name, answer.id, f"{answer.score:.2f}", f"{answer.confidence:.3f}")
+        ranks = [str(standing.rank) for standing in answer.trace or []]
+        table.add_row(answer.name, answer.id, f"{answer.score:.2f}", f"{answer.confidence:.3f}", *ranks)
     console.print(table)
     console.print(f"Stages: {', '.join(completion.stages)}\n")
 
@@ -35,10 +37,11 @@ def print_scores(facts: list[ScoredFact]) -> None:
 def print_report(report: dict[str, Any], relations: int = 15) -> None:
     console = _console()
     console.print(f"{report['rankings']:,} rankings of {report['queries']:,} queries\n")
-    standard = _table(["Standard protocol"], [*METRICS.values(), "Seconds"])
+    standard = _table(["Standard protocol"], [*METRICS.values(), "MRR gain (95%)", "Seconds"])
     best = _table(["Best-answer protocol"], list(METRICS.values()))
     for name, stage in report["stages"].items():
-        standard.add_row(f"after {name}", *_cells(stage), f"{stage['seconds']:.1f}")
+        gain = "{mrr:+.3f} ± {margin:.3f}".format(**stage["gain"]) if "gain" in stage else ""
+        standard.add_row(f"after {name}", *_cells(stage), gain, f"{stage['seconds']:.1f}")
         best.add_row(f"after {name}", *_cells(stage["best_answer"]))
     for name, figures in report["directions"].items():
         standard.add_row(f"final, {name}s only", *_cells(figures))

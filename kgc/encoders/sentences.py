@@ -14,7 +14,8 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS, MOST_CHARACTERS = 48, 220
 MOST_TYPES = 3
 BATCH = 512
-SLACK = 0.15  # the share of its time by which it may fall behind
+SLACK = 0.25  # the share of its time by which it may overrun, since giving up wastes all that it did
+FIRST_JUDGED_AT = 0.05  # of the work
 # Rough costs, by which an encoder that could not finish is not even loaded.
 SECONDS_TO_LOAD, CHARACTERS_PER_CORE_SECOND, CORES_PER_GPU = 10, 11_000, 100
 
@@ -52,9 +53,10 @@ def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tenso
     lengths = np.array([len(text) for text in texts])
     order = np.argsort(-lengths, kind="stable")  # so that little is padding
     vectors, allowed = torch.empty(len(texts), encoder.get_embedding_dimension()), budget.remaining
+    started = budget.clock()
     for rows in batches(len(texts), BATCH, "Reading texts"):
         done = lengths[order[: rows.start]].sum() / lengths.sum()
-        if budget.limited and budget.remaining <= allowed * max(1 - done - SLACK, 0):
+        if done > FIRST_JUDGED_AT and (budget.clock() - started) * (1 / done - 1) > budget.remaining + SLACK * allowed:
             log.warning("The sentence encoder is left out: it is too slow here for this time limit.")
             return None
         vectors[order[rows]] = torch.from_numpy(encoder.encode(texts[order[rows]].tolist(), show_progress_bar=False))

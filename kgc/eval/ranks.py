@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +29,24 @@ class Ranks:
     def best_per_query(self) -> Floats:
         return np.minimum.reduceat(self.ranks, np.flatnonzero(np.diff(self.rows, prepend=-1)))
 
-    def reciprocal_sums(self, queries: int) -> Floats:
-        return np.bincount(self.rows, 1 / self.ranks, queries).astype(float)
+
+class Gain(NamedTuple):
+    mrr: float
+    margin: float  # half the width of the paired 95% interval
+
+    @classmethod
+    def between(cls, before: Ranks, after: Ranks) -> "Gain":
+        """The answers of one query move together, so the interval counts queries."""
+        counts, changes = np.bincount(after.rows), np.bincount(after.rows, 1 / after.ranks - 1 / before.ranks)
+        mean = changes.sum() / counts.sum()
+        return cls(float(mean), float(1.96 * np.linalg.norm(changes - mean * counts) / counts.sum()))
+
+    @property
+    def is_clear(self) -> bool:
+        return self.mrr > self.margin
+
+    def __str__(self) -> str:
+        return f"{self.mrr:+.4f} ± {self.margin:.4f}"
 
 
 def rank(candidates: Candidates, answers: Adjacency, true: Adjacency) -> Ranks:

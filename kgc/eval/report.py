@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from kgc.candidates import Stage
-from kgc.eval.ranks import Ranks, metrics, rank
+from kgc.eval.ranks import Gain, Ranks, metrics, rank
 from kgc.graph import Adjacency, Ints
 from kgc.progress import batches
 
@@ -39,11 +40,15 @@ def evaluate(
     by_stage = {name: Ranks.join(ranks) for name, ranks in parts.items()}
     *_, final = by_stage.values()
     recall = {f"top_{places}": count / len(final.ranks) for places, count in recalled.items()}
+    gains = {
+        name: {"gain": Gain.between(by_stage[earlier], by_stage[name])._asdict()}
+        for earlier, name in pairwise(by_stage)
+    }
     return _figures(final, queries, relation_ids) | {
         "candidate_recall": recall | {"all": float(final.retrieved.mean())},
         "seconds": sum(seconds.values()),
         "stages": {
-            name: _figures(ranks, queries, relation_ids) | {"seconds": seconds[name]}
+            name: _figures(ranks, queries, relation_ids) | {"seconds": seconds[name]} | gains.get(name, {})
             for name, ranks in by_stage.items()
         },
     }

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kgc.candidates import Candidates
+from kgc.finetune.contrasts import contrasts
 from kgc.prompts import Branches, Prompts
 from kgc.rerank import Method
 from kgc.rerank.local import LocalModel
@@ -18,46 +19,48 @@ Columns: TypeAlias = dict[str, list[Any]]
 
 
 class Objective(NamedTuple):
-    examples: Callable[[Prompts, Candidates, NDArray[np.bool_]], Columns]
-    loss: Callable[[LocalModel, Prompts, Columns], Tensor]
+    examples: Callable[[np.random.Generator], Columns]  # for one pass
+    losses: Callable[[LocalModel, Columns], Tensor]  # one for each example of a batch
 
 
-def _verdict_examples(prompts: Prompts, shortlists: Candidates, right: NDArray[np.bool_]) -> Columns:
-    branches = list(map(prompts.branches, shortlists.queries, shortlists.entities))
-    return {
-        "prefix": [prompt.prefix for prompt in branches],
-        "continuations": [prompt.continuations for prompt in branches],
-        "scores": [row[present] for row, present in zip(shortlists.scores, shortlists.present, strict=True)],
-        "right": [row[present] for row, present in zip(right, shortlists.present, strict=True)],
-    }
-
-
-def _verdict_loss(model: LocalModel, prompts: Prompts, batch: Columns) -> Tensor:
+def _verdict(prompts: Prompts, candidates: Candidates, right: NDArray[np.bool_]) -> Objective:
     """A softmax over the earlier stages' score plus the model's, so that it learns only what they lack."""
-    odds = model.branch_odds(list(map(Branches, batch["prefix"], batch["continuations"])), prompts.yes_and_no)
-    losses = []
-    for corrections, earlier, right in zip(odds, batch["scores"], batch["right"], strict=True):
-        scores, answers = corrections + corrections.new_tensor(earlier), torch.tensor(right)
-        losses.append(F.softplus(scores[~answers].logsumexp(0) - scores[answers]).mean())
-    return torch.stack(losses).mean()
+
+    def examples(rng: np.random.Generator) -> Columns:
+        drawn = contrasts(candidates, right, prompts.layout.shortlist, rng)
+        branches = list(map(prompts.branches, drawn.queries, drawn.entities))
+        return {
+            "prefix": [prompt.prefix for prompt in branches],
+            "continuations": [prompt.continuations for prompt in branches],
+            "scores": [row[present] for row, present in zip(drawn.scores, drawn.present, strict=True)],
+        }
+
+    def losses(model: LocalModel, batch: Columns) -> Tensor:
+        odds = model.branch_odds(list(map(Branches, batch["prefix"], batch["continuations"])), prompts.yes_and_no)
+        sums = (own + own.new_tensor(earlier) for own, earlier in zip(odds, batch["scores"], strict=True))
+        return torch.stack([-scores.log_softmax(0)[0] for scores in sums])
+
+    return Objective(examples, losses)
 
 
-def _cosc_examples(prompts: Prompts, shortlists: Candidates, right: NDArray[np.bool_]) -> Columns:
-    return {
+def _cosc(prompts: Prompts, shortlists: Candidates, right: NDArray[np.bool_]) -> Objective:
+    """Cross-entropy of the reply, among the tokens that the model may write."""
+    allowed = [*prompts.code_tokens, prompts.stop]
+    examples: Columns = {
         "listing": list(map(prompts.listing, shortlists.queries, shortlists.entities)),
         "reply": [prompts.reply(row[answers]) for row, answers in zip(shortlists.entities, right, strict=True)],
     }
 
+    def losses(model: LocalModel, batch: Columns) -> Tensor:
+        logits = model.reply_logits(batch["listing"], batch["reply"], allowed)
+        targets = [allowed.index(token) for reply in batch["reply"] for token in reply]
+        by_token = F.cross_entropy(logits, torch.tensor(targets, device=logits.device), reduction="none")
+        return torch.stack([reply.mean() for reply in by_token.split(list(map(len, batch["reply"])))])
 
-def _cosc_loss(model: LocalModel, prompts: Prompts, batch: Columns) -> Tensor:
-    """Cross-entropy of the reply, among the tokens that the model may write."""
-    allowed = [*prompts.code_tokens, prompts.stop]
-    logits = model.reply_logits(batch["listing"], batch["reply"], allowed)
-    targets = [allowed.index(token) for reply in batch["reply"] for token in reply]
-    return F.cross_entropy(logits, torch.tensor(targets, device=logits.device))
+    return Objective(lambda _: examples, losses)
 
 
-OBJECTIVES: dict[Method, Objective] = {
-    "verdict": Objective(_verdict_examples, _verdict_loss),
-    "cosc": Objective(_cosc_examples, _cosc_loss),
+OBJECTIVES: dict[Method, Callable[[Prompts, Candidates, NDArray[np.bool_]], Objective]] = {
+    "verdict": _verdict,
+    "cosc": _cosc,
 }

@@ -1,70 +1,70 @@
-"""Train the adapter and the code tokens."""
+"""Train the adapter and the new tokens."""
 
-from collections.abc import Iterator
-from itertools import count
+import time
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from accelerate import Accelerator
 from datasets import Dataset
-from numpy.typing import NDArray
 from peft import get_peft_model_state_dict
 from torch import Tensor
 
 from kgc.budget import Budget
-from kgc.candidates import Candidates
-from kgc.finetune.objectives import OBJECTIVES, Columns
+from kgc.finetune.checkpoint import Checkpoint
+from kgc.finetune.memory import Fit
+from kgc.finetune.objectives import Columns, Objective
 from kgc.optimizer import Optimizer
 from kgc.progress import log
-from kgc.prompts import Prompts
-from kgc.rerank import Method
 from kgc.rerank.local import LocalModel
 
-BATCH = {"cpu": 2, "cuda": 8}
 EPOCHS = 2
 LEARNING_RATE_TIMES_WIDTH = 0.25  # 4e-4 for SmolLM2-135M, 6e-5 for an 8B Llama
-CHECKPOINTED_FROM_PARAMETERS = 1e9
-
-
-def initial_code_embeddings(vocabulary: Tensor, codebooks: Tensor) -> Tensor:
-    """Each code token starts at the mean word, plus a random projection of its codeword: like codes start alike."""
-    words, codewords = vocabulary.detach().float().cpu(), codebooks.flatten(0, 1).cpu()
-    centre = words.mean(0)
-    directions = F.normalize(codewords @ torch.randn(codewords.shape[1], len(centre)), dim=1)
-    return centre + 0.5 * (words - centre).norm(dim=1).mean() * directions
 
 
 def train_adapter(
-    adapted: Any,
-    prompts: Prompts,
-    method: Method,
-    shortlists: Candidates,
-    right: NDArray[np.bool_],
-    budget: Budget,
-    seed: int,
+    adapted: Any, objective: Objective, fit: Fit, budget: Budget, seed: int, checkpoint: Checkpoint
 ) -> dict[str, Tensor]:
-    """Train in place on shortlists that hold both right and wrong candidates, and return what was learned."""
-    objective = OBJECTIVES[method]
-    examples = Dataset.from_dict(objective.examples(prompts, shortlists, right))
-    network = adapted.get_base_model()
-    if network.num_parameters() >= CHECKPOINTED_FROM_PARAMETERS:
+    """Train in place, and return what was learned."""
+    network, examples = adapted.get_base_model(), _pass(objective, seed, 0)
+    if fit.checkpointing:
         network.activation_checkpointing_enable()
     model, accelerator = LocalModel(network.train()), Accelerator(cpu=network.device.type == "cpu")
     optimizer = Optimizer(adapted.parameters(), LEARNING_RATE_TIMES_WIDTH / network.config.hidden_size)
+    size = min(fit.batch, len(examples))
+    steps = EPOCHS * len(examples) // size
 
-    size = min(BATCH[network.device.type], len(examples))
-    batches = _batches(examples, size, seed)
-    for done in budget.steps(EPOCHS * len(examples) // size, "Training the reranker"):
-        accelerator.backward(objective.loss(model, prompts, next(batches)))
-        optimizer.step(done)
+    def add_gradients(batch: Columns) -> None:
+        for start in range(0, size, fit.at_once):
+            part = {name: column[start : start + fit.at_once] for name, column in batch.items()}
+            accelerator.backward(objective.losses(model, part).sum() / size)
+
+    if (resumed := checkpoint.restore(optimizer)) < 1:
+        budget, started = budget.share(1 - resumed), time.monotonic()
+        add_gradients(examples[:size])  # a trial, for its time
+        adapted.zero_grad()
+        _announce(len(examples), (steps - optimizer.steps) * (time.monotonic() - started), budget)
+
+        passes = chain([examples], (_pass(objective, seed, number) for number in count(1)))
+        batches = islice((batch for each in passes for batch in each.iter(size, True)), optimizer.steps, None)
+        for done in budget.steps(steps, "Training the reranker", optimizer.steps, resumed):
+            add_gradients(next(batches))
+            optimizer.step(done)
+            checkpoint.save_if_due(optimizer, done)
+        checkpoint.save_if_due(optimizer, 1.0)
     log.info("The reranker made %.1f passes over %d examples.", optimizer.steps * size / len(examples), len(examples))
     network.eval()
     weights = get_peft_model_state_dict(adapted, save_embedding_layers=False)
     return {name: weight.detach().cpu().clone() for name, weight in weights.items()}
 
 
-def _batches(examples: Dataset, size: int, seed: int) -> Iterator[Columns]:
-    for epoch in count():
-        yield from examples.shuffle(seed=seed + epoch).iter(size, drop_last_batch=True)
+def _announce(examples: int, seconds: float, budget: Budget) -> None:
+    message = f"Training on {examples:,} examples needs about {seconds / 60:.1f} minutes"
+    if seconds > budget.remaining:
+        message += f"; the time limit leaves it {budget.remaining / 60:.1f}, so it will stop sooner"
+    log.info("%s. Checks on held-out queries follow.", message)
+
+
+def _pass(objective: Objective, seed: int, number: int) -> Dataset:
+    rng = np.random.default_rng([seed, number])
+    return Dataset.from_dict(objective.examples(rng)).shuffle(generator=rng)

@@ -1,29 +1,16 @@
 """Choose weights on held-out queries."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgc.calibration import Calibration
 from kgc.candidates import Candidates
-from kgc.eval.ranks import Ranks, metrics, rank
+from kgc.eval.ranks import Gain, Ranks, metrics, rank
 from kgc.graph import Split
 
 FEWEST_QUERIES = 50  # with fewer, a tuned weight is noise
-
-
-class Gain(NamedTuple):
-    mrr: float
-    margin: float  # half the width of the paired 95% interval
-
-    @property
-    def is_clear(self) -> bool:
-        return self.mrr > self.margin
-
-    def __str__(self) -> str:
-        return f"{self.mrr:+.4f} ± {self.margin:.4f}"
 
 
 class Judge:
@@ -47,11 +34,7 @@ class Judge:
         return max(weights, key=lambda weight: self.mrr(apply(weight)))
 
     def gain(self, before: Candidates, after: Candidates) -> Gain:
-        """The change in MRR. The answers of one query move together, so the interval counts queries."""
-        counts = self.answers.answer_counts(before.queries)
-        changes = self.ranks(after).reciprocal_sums(len(after)) - self.ranks(before).reciprocal_sums(len(before))
-        mean = changes.sum() / counts.sum()
-        return Gain(float(mean), float(1.96 * np.linalg.norm(changes - mean * counts) / counts.sum()))
+        return Gain.between(self.ranks(before), self.ranks(after))
 
     def calibration(self, candidates: Candidates) -> Calibration:
         if not candidates.present.any():

@@ -26,7 +26,7 @@ class LocalModel:
     @torch.inference_mode()
     def log_odds(self, prompts: Sequence[Branches], tokens: list[int]) -> Floats:
         odds: dict[int, Tensor] = {}
-        lengths = [len(prompt.prefix) + sum(map(len, prompt.continuations)) for prompt in prompts]
+        lengths = [prompt.length for prompt in prompts]
         for rows in _batches_of_like_length(lengths, TOKENS_PER_BATCH[self.device.type]):
             odds.update(zip(rows, self.branch_odds([prompts[row] for row in rows], tokens), strict=True))
         return torch.cat([odds[row] for row in range(len(prompts))]).cpu().numpy()
@@ -84,7 +84,7 @@ class LocalModel:
 
 
 def _rows(table: Any, ids: Tensor) -> Tensor:
-    """Rows of an embedding table. While its code tokens are trained, PEFT's own lookup copies the whole table."""
+    """Rows of an embedding table. While its new tokens are trained, PEFT's own lookup copies the whole table."""
     if not hasattr(table, "token_adapter"):
         return F.embedding(ids, table.weight)
     adapter = table.token_adapter

@@ -9,7 +9,7 @@ from kgc.candidates import Candidates, Floats
 from kgc.prompts import Branches, Prompts
 
 Method = Literal["verdict", "cosc"]
-SHORTLISTS: dict[Method, int] = {"verdict": 10, "cosc": 20}
+COSC_SHORTLIST = 20
 
 
 class LanguageModel(Protocol):
@@ -20,15 +20,15 @@ class LanguageModel(Protocol):
         """Greedy continuations, made of the allowed tokens and without the one that stops them."""
 
 
-def doubt(candidates: Candidates) -> Floats:
+def doubt(shortlist: Candidates) -> Floats:
     """The chance that the answer is on the shortlist but not first: only then can reranking help."""
-    return np.exp(candidates.scores[:, 1 : SHORTLISTS["verdict"]]).sum(1)
+    return np.exp(shortlist.scores[:, 1:]).sum(1)
 
 
 def verdicts(model: LanguageModel, prompts: Prompts, candidates: Candidates, least_doubt: float) -> Floats:
     """[queries, shortlist]: the model's correction to each score, and zero where it was not asked."""
-    shortlist = candidates.top(SHORTLISTS["verdict"])
-    asked = doubt(candidates) > least_doubt
+    shortlist = candidates.top(prompts.layout.shortlist)
+    asked = doubt(shortlist) > least_doubt
     corrections = np.zeros(shortlist.scores.shape)
     if asked.any():
         branches = list(map(prompts.branches, shortlist.queries[asked], shortlist.entities[asked]))
@@ -38,7 +38,7 @@ def verdicts(model: LanguageModel, prompts: Prompts, candidates: Candidates, lea
 
 def move_written_to_front(model: LanguageModel, prompts: Prompts, candidates: Candidates) -> Candidates:
     """CoSC's reranking. Candidates change places, and each place keeps its score."""
-    shortlist, entities = candidates.top(SHORTLISTS["cosc"]), candidates.entities.copy()
+    shortlist, entities = candidates.top(COSC_SHORTLIST), candidates.entities.copy()
     listings = list(map(prompts.listing, shortlist.queries, shortlist.entities))
     replies = model.write(listings, [*prompts.code_tokens, prompts.stop], prompts.stop, prompts.longest_reply)
     for row, (reply, listed) in enumerate(zip(replies, shortlist.entities, strict=True)):

@@ -11,9 +11,10 @@ from support import CPU, vocabulary
 
 from kgc.budget import Budget
 from kgc.candidates import Candidates
-from kgc.finetune import initial_code_embeddings, train_adapter
+from kgc.finetune import OBJECTIVES, Checkpoint, Fit, initial_embeddings, train_adapter
 from kgc.graph import Graph, Split
-from kgc.prompts import Prompts
+from kgc.plan import Plan
+from kgc.prompts import Layout, Prompts
 from kgc.rerank import verdicts
 from kgc.rerank.base import add_adapter, load_base
 from kgc.rerank.local import LocalModel
@@ -28,7 +29,8 @@ def structure():
     heads = rng.integers(ENTITIES, size=3000)
     facts = np.unique(np.stack([heads, 0 * heads, in_community(heads, rng)], 1), axis=0)
     graph = Graph(vocabulary(ENTITIES, ["item"] * ENTITIES), vocabulary(1), facts)
-    _, quantizer, codes, _ = train_structure(Split.of(graph, None, 0), "gcn", Budget(), 0, CPU)
+    split = Split.of(graph, None, 0)
+    _, quantizer, codes, _ = train_structure(split, "gcn", Plan.of(split), Budget(), 0, CPU)
     return graph, quantizer.codebooks, codes
 
 
@@ -47,13 +49,14 @@ def test_the_reranker_learns_to_read_codes(structure, tiny_llama):
     network, tokenizer = load_base(str(tiny_llama), CPU)
 
     def prompts_with(codes):
-        return Prompts(tokenizer.backend_tokenizer.to_str(), graph, codes, codebooks.shape[1], [0], 1)
+        return Prompts(tokenizer.backend_tokenizer.to_str(), graph, codes, codebooks.shape[1], [0], 1, Layout())
 
     torch.manual_seed(0)
     prompts = prompts_with(codes)
-    embeddings = initial_code_embeddings(network.get_input_embeddings().weight, codebooks)
-    adapted = add_adapter(network, prompts.code_tokens, embeddings)
-    train_adapter(adapted, prompts, "verdict", *shortlists(rng.integers(0, 144, 1200), rng), Budget(), 0)
+    embeddings = initial_embeddings(network.get_input_embeddings().weight, codebooks, prompts)
+    adapted = add_adapter(network, prompts.new_tokens, embeddings)
+    objective = OBJECTIVES["verdict"](prompts, *shortlists(rng.integers(0, 144, 1200), rng))
+    train_adapter(adapted, objective, Fit(2, 2, False, 0), Budget(), 0, Checkpoint(None, ""))
 
     asked, right = shortlists(rng.integers(144, ENTITIES, 500), rng)
     model = LocalModel(adapted.merge_and_unload())

@@ -4,10 +4,11 @@ from support import vocabulary
 from tokenizers import Tokenizer
 
 from kgc.graph import Graph
-from kgc.prompts import Prompts, code_token_names
+from kgc.prompts import Layout, Prompts
 
-NAMES = ["Lisbon", "</s>", "<s>", code_token_names(2, 4)[1]]
+NAMES = ["Lisbon", "</s>", "<|yes|>", "<|code_0_1|>"]
 CODES = np.array([[0, 1], [1, 0], [2, 2], [3, 1]])
+FACTS = np.array([[0, 0, 1], [0, 0, 2], [0, 1, 3], [2, 1, 0], [3, 1, 0]])
 
 
 @pytest.fixture
@@ -15,22 +16,29 @@ def tokenizer(tiny_llama):
     return Tokenizer.from_file(str(tiny_llama / "tokenizer.json"))
 
 
+def prompts_of(tokenizer, names, layout):
+    graph = Graph(vocabulary(4, names), vocabulary(2, ["/item/item/no", "yes"]), FACTS)
+    return Prompts(tokenizer.to_str(), graph, CODES, 4, [0], 1, layout)
+
+
 @pytest.fixture
 def prompts(tokenizer):
-    graph = Graph(vocabulary(4, NAMES), vocabulary(1, ["/city/city/borders"]), np.zeros((0, 3), int))
-    return Prompts(tokenizer.to_str(), graph, CODES, 4, start=[0], stop=1)
+    return prompts_of(tokenizer, NAMES, Layout())
 
 
-def test_a_prompt_reads_as_documented(prompts, tokenizer):
-    tokenizer.add_tokens(code_token_names(2, 4))
-    prefix, [continuation] = prompts.branches(np.array([0, 1]), np.array([0, -1]))
-    assert tokenizer.decode(prefix) == "<|code_0_0|><|code_1_1|> Lisbon\ninverse of city borders:"
-    assert tokenizer.decode(continuation) == "<|code_0_0|><|code_1_1|> Lisbon?"
+def test_a_prompt_reads_as_documented(tokenizer):
+    prompts = prompts_of(tokenizer, ["A", "B", "C", "D"], Layout(digits=2, facts=2))
+    tokenizer.add_tokens(prompts.new_token_names)
+    prefix, [continuation] = prompts.branches(np.array([0, 3]), np.array([1, -1]))
+    assert tokenizer.decode(prefix) == "<|code_0_0|><|code_1_1|> A\n yes of C\n yes: D\ninverse of yes:"
+    assert tokenizer.decode(continuation) == "<|code_0_1|><|code_1_0|> B?"
 
 
-def test_names_that_spell_special_or_code_tokens_stay_text(prompts):
-    for continuation in prompts.branches(np.array([0, 0]), np.arange(4)).continuations:
-        assert not set(continuation[2:]) & {0, 1, *prompts.code_tokens}
+def test_names_that_spell_special_or_new_tokens_stay_text(prompts):
+    for entity in range(4):
+        prefix, continuations = prompts.branches(np.array([entity, 0]), np.arange(4))
+        for tokens in prefix[1:], *continuations:
+            assert not set(tokens[prompts.layout.digits :]) & {0, 1, *prompts.new_tokens}
 
 
 def test_only_whole_codes_of_listed_candidates_are_read_from_a_reply(prompts):
