@@ -80,7 +80,7 @@ def test_cosc_keeps_the_papers_order_and_reorders_only_its_twenty(trained, tiny_
 
 @pytest.mark.parametrize("method", ["verdict", "cosc"])
 def test_too_few_held_out_queries_give_fixed_weights(trained, tiny_llama, monkeypatch, caplog, method):
-    monkeypatch.setattr("kgc.finetuning.FEWEST_QUERIES", 1000)
+    monkeypatch.setattr("kgc.rehearsal.FEWEST_QUERIES", 1000)
     completion = kgc.load(trained).finetune(tiny_llama, method=method, time="2s").complete("Laos", relation="borders")
     assert "weight is fixed" in caplog.text
     assert "rerank" in completion.stages
