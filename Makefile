@@ -15,7 +15,7 @@ demo: .venv-demo/installed
 install: .venv/installed $(VLLM)
 
 test: install
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	.venv/bin/ruff check .

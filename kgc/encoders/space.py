@@ -15,6 +15,9 @@ from kgc.graph import Adjacency, Ints
 FEW_KNOWN = 64
 DEEPEST_SEARCH = 2048  # faiss's limit on a GPU
 
+# faiss multiplies matrices only above this many query numbers. It is three times as fast long before its default.
+faiss.cvar.distance_compute_blas_threshold = min(faiss.cvar.distance_compute_blas_threshold, 512)
+
 
 class Space:
     def __init__(self, vectors: Tensor, decoder: Callable[[Tensor, Tensor], Tensor]) -> None:

@@ -77,30 +77,32 @@ class Network(nn.Module):
         """Score the nodes that the queries [queries, 2] reach, and the `required` ones [queries, n] besides."""
         operations, kinds = terrain.operations, terrain.profiles.kinds
         kept, asked = queries[:, :1], queries[:, 1]
-        query_vectors = self.queries[asked]
-        tastes = self.tastes[asked] + 0.2 * self.shared_tastes(query_vectors).unflatten(1, (-1, self.shape.width))
-        count_weights = self.count_weights[asked] + self.shared_count_weights
-        counts_by_kind = terrain.profiles.log_counts_of(torch.stack([asked, asked ^ 1], 1))
+        # What depends on the relation alone is computed once for each run of queries that share it.
+        runs, run_of = asked.unique_consecutive(return_inverse=True)
+        query_vectors = self.queries[runs]
+        tastes = self.tastes[runs] + 0.2 * self.shared_tastes(query_vectors).unflatten(1, (-1, self.shape.width))
+        count_weights = self.count_weights[runs] + self.shared_count_weights
+        counts_by_kind = terrain.profiles.log_counts_of(torch.stack([runs, runs ^ 1], 1))
 
         def describe(nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             own_kinds = kinds[nodes]
             profiles = profile_table.index_select(0, own_kinds.flatten()).unflatten(0, nodes.shape)
-            log_counts = counts_by_kind.gather(2, own_kinds[:, None].expand(-1, 2, -1)).mT
+            log_counts = counts_by_kind[run_of[:, None], :, own_kinds]
             features = torch.cat([terrain.log_degrees[nodes, None], log_counts], -1)
-            return profiles, features, profiles @ tastes.mT + log_counts @ count_weights.mT
+            return profiles, features, profiles @ tastes[run_of].mT + log_counts @ count_weights[run_of].mT
 
         profiles, features, priors = describe(kept)
-        states = profiles + query_vectors[:, None] / QUERY_SCALE
+        states = profiles + query_vectors[run_of, None] / QUERY_SCALE
         gates = torch.ones_like(features[..., 0])
         for depth, layer in enumerate(self.layers):
             assert isinstance(layer, Layer)
             last = depth == len(self.layers) - 1
-            relations = layer.relation_vectors(query_vectors, asked)
+            relations = layer.relation_vectors(query_vectors, runs).index_select(0, run_of)
             senders = states * (gates * (SENDER_DEGREE_POWER * features[..., 0]).exp())[..., None]
 
             with torch.no_grad():
                 by_kind = _priors(tastes[:, depth], count_weights[:, depth], profile_table, counts_by_kind)
-            sampler = Sampler(layer.probe, by_kind, kinds)
+            sampler = Sampler(layer.probe, by_kind.index_select(0, run_of), kinds)
             offered = terrain.common_answers[asked] if last else kept[:, :0]
             new = operations.select(kept, senders, relations, sampler, offered, self.shape.new_nodes[depth])
             kept = torch.cat([kept, _trimmed(new)], 1)
@@ -119,7 +121,7 @@ class Network(nn.Module):
                 states = states + change
                 gates = sampler_scores.sigmoid()  # the gradient through this gate is what teaches the sampler
 
-        scores = sampler_scores + priors[..., -1] + (change @ self.readout(query_vectors)[..., None])[..., 0]
+        scores = sampler_scores + priors[..., -1] + (change @ self.readout(query_vectors)[run_of, :, None])[..., 0]
         sampled = (kept >= 0) & (torch.arange(kept.shape[1], device=kept.device) < sampled_slots)
         return Scored(kept, scores, sampler_scores, sampled)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from kgc.candidates import Candidates
 from kgc.encoders import Space
 from kgc.graph import Adjacency, Ints
+from kgc.hardware import reusing_freed_memory
 from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.terrain import Terrain
 
@@ -70,14 +71,16 @@ class Retriever:
         neighbours = min(max(wanted, FEWEST_NEIGHBOURS), MOST_NEIGHBOURS)
         proposed = [space.nearest(queries, self.adjacency, neighbours).entities for space in self.spaces]
         required = _distinct([*proposed, np.full(len(queries), -1) if admitted is None else admitted])
-        parts = [
-            self._propagate(queries[at : at + BATCH], required[at : at + BATCH]) for at in range(0, len(queries), BATCH)
-        ]
+        order = np.argsort(queries[:, 1], kind="stable")  # queries of one relation share work
+        with reusing_freed_memory():
+            batches = np.split(order, range(BATCH, len(order), BATCH))
+            parts = [self._propagate(queries[rows], required[rows]) for rows in batches]
         slots = max(fewest_slots, *(part.nodes.shape[1] for part in parts))
 
         def joined(name: str, padding: int) -> Tensor:
             tensors = (getattr(part, name).cpu() for part in parts)
-            return torch.cat([F.pad(tensor, (0, slots - tensor.shape[1]), value=padding) for tensor in tensors])
+            padded = [F.pad(tensor, (0, slots - tensor.shape[1]), value=padding) for tensor in tensors]
+            return torch.cat(padded)[order.argsort()]
 
         nodes = joined("nodes", -1).numpy()
         of_spaces = (torch.from_numpy(space.scores(queries, nodes)) for space in self.spaces)

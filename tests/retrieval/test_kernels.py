@@ -1,18 +1,31 @@
 """The plain-PyTorch operations are the oracle."""
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CPU, ENTITIES, RELATIONS, fact_arrays, random_facts
 
 from kgc.graph import Adjacency
+from kgc.hardware import prepare_device
 from kgc.retrieval import Network, Shape
 from kgc.retrieval.kernels import FusedOperations, _kth_largest
 from kgc.retrieval.plain import PlainOperations, Sampler
 from kgc.retrieval.terrain import Terrain
 
 QUERIES, WIDTH, SENDERS = 3, 8, 4
+
+
+@pytest.fixture(scope="module", autouse=True)
+def two_threads():
+    """The rest of the suite has one in each process."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    prepare_device()
+    yield
+    torch.set_num_threads(before)
+    prepare_device()
 
 
 def setting(facts, seed):
