@@ -10,16 +10,16 @@ import numpy as np
 import torch
 import typer
 from pykeen.evaluation import RankBasedEvaluator
-from pykeen.models import ComplEx, DistMult
+from pykeen.models import ComplEx
 from pykeen.training import LCWATrainingLoop, TrainingCallback
 from pykeen.triples import TriplesFactory
 
 import kgc
 from kgc.io.graphs import Source
 
-# Reciprocal relations, and a cross-entropy over all entities: the usual best way to train these.
-PEERS = {"PyKEEN ComplEx": (ComplEx, 128), "PyKEEN DistMult": (DistMult, 256)}
-LEARNING_RATE, BATCH = 3e-3, 256
+# Reciprocal relations, and a cross-entropy over all entities: the usual best way to train ComplEx.
+LEARNING_RATES = (0.003, 0.02)
+WIDTH, BATCH = 128, 256
 
 
 class TimeIsUp(Exception):
@@ -51,7 +51,7 @@ class Stopwatch(TrainingCallback):
         return result.get_metric("both.realistic.inverse_harmonic_mean_rank")
 
 
-def peer_curve(graph: str, peer: str, limits: list[int]) -> Iterator[float]:
+def peer_curve(graph: str, rate: float, limits: list[int]) -> Iterator[float]:
     """For each limit, the test MRR of the checkpoint within it that is best on validation."""
     source = Source.read(graph, "train", ["valid", "test"])
     ids = source.graph()
@@ -60,17 +60,15 @@ def peer_curve(graph: str, peer: str, limits: list[int]) -> Iterator[float]:
         name: TriplesFactory.from_labeled_triples(np.array(facts), create_inverse_triples=name == "train", **numbers)
         for name, facts in source.splits.items()
     }
-    kind, width = PEERS[peer]
-    model = kind(
+    model = ComplEx(
         triples_factory=splits["train"],
-        embedding_dim=width,
+        embedding_dim=WIDTH,
         loss="crossentropy",
         regularizer=None,
         entity_initializer=lambda weights: 0.03 * torch.randn_like(weights),
-        **({"entity_constrainer": None} if kind is DistMult else {}),
         random_seed=0,
     )
-    loop = LCWATrainingLoop(model=model, triples_factory=splits["train"], optimizer_kwargs={"lr": LEARNING_RATE})
+    loop = LCWATrainingLoop(model=model, triples_factory=splits["train"], optimizer_kwargs={"lr": rate})
     stopwatch = Stopwatch(splits, max(limits))
     try:
         loop.train(splits["train"], num_epochs=10**6, batch_size=BATCH, callbacks=stopwatch, use_tqdm=False)
@@ -82,8 +80,11 @@ def peer_curve(graph: str, peer: str, limits: list[int]) -> Iterator[float]:
             yield stopwatch.mrr("test", ["train", "valid"]) if in_time else np.nan
 
 
-def main(graph: str, plot: Path, seconds: Annotated[list[int], typer.Option()] = (15, 30, 60, 120)) -> None:
-    curves = {peer: (seconds, list(peer_curve(graph, peer, seconds))) for peer in PEERS}
+def main(graph: str, plot: Path, seconds: Annotated[list[int], typer.Option()] = (15, 30, 60)) -> None:
+    curves = {
+        f"PyKEEN ComplEx, learning rate {rate}": (seconds, list(peer_curve(graph, rate, seconds)))
+        for rate in LEARNING_RATES
+    }
     kgc.train(graph, time=1, text=False)  # loads or compiles the kernels
     curves["kgc --no-text"] = [], []
     for limit in seconds:

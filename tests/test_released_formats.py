@@ -7,11 +7,12 @@ import pytest
 
 import kgc
 
-FOLDERS = sorted(path for path in (Path(__file__).parent / "released").iterdir() if path.is_dir())
+FOLDERS = sorted(path.parent for path in (Path(__file__).parent / "released").glob("*/manifest.json"))
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_it_answers_as_it_did_and_after_being_saved_again(folder, tmp_path):
+def test_it_answers_as_it_did_and_after_being_saved_again(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder.parent)  # a reranker's base is named by a path from here
     kgc.load(folder).save(tmp_path)
     for model in kgc.load(folder), kgc.load(tmp_path):
         for line in folder.with_suffix(".jsonl").read_text("utf-8").splitlines():
