@@ -83,7 +83,7 @@ def _load(recipe: Recipe, device: torch.device) -> tuple[Any, Base, str, Fit]:
     free = free_memory(device)
     fit = fit_to_memory(config, language_model_dtype(device), device.type, free)
     how = f"{fit.at_once} examples at once" + ", with gradient checkpointing" * fit.checkpointing
-    log.info("Tuning it takes about %.1f GB of the %.1f GB free: %s.", fit.bytes / 1e9, free / 1e9, how)
+    log.info("Tuning it takes about %.1f GB more, of the %.1f GB free: %s.", fit.bytes / 1e9, free / 1e9, how)
     network, tokenizer = load_base(name, device, layers=layers)
     start = [] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
     revision = getattr(resolve_revision(name), "resolved", None)  # the adapter fits this commit alone

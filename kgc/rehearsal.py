@@ -17,7 +17,7 @@ from kgc.refine import Judge, cosc_scores
 from kgc.refine.weights import FEWEST_QUERIES
 from kgc.rerank import COSC_SHORTLIST, Method, doubt, move_written_to_front, verdicts
 
-QUERIES_PER_BATCH = 16  # seconds of work on a CPU, and the clock is read only between batches
+QUERIES_PER_BATCH = 8  # seconds of work on a CPU, and the clock is read only between batches
 MOST_SCORED_QUERIES = 4000
 BETAS = (0.25, 0.5, 0.75, 1.0, 1.25)
 COSC_ALPHAS = (0.0, 0.05, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0)
