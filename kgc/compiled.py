@@ -39,7 +39,9 @@ def excusing_compilation(budget: Budget) -> AbstractContextManager:
 
 def across_threads(compute: Callable[..., NDArray], tables: tuple[Any, ...], *by_row: NDArray) -> NDArray:
     """`compute(*tables, *by_row)`, with each thread taking some of the rows. It compiles far faster than a kernel."""
-    threads = max(min(get_num_threads(), len(by_row[0]) // FEWEST_ROWS_FOR_A_THREAD), 1)
+    threads = min(get_num_threads(), len(by_row[0]) // FEWEST_ROWS_FOR_A_THREAD)
+    if threads < 2:
+        return compute(*tables, *by_row)
     with ThreadPoolExecutor(threads) as pool:
         parts = pool.map(partial(compute, *tables), *(np.array_split(rows, threads) for rows in by_row))
         return np.concatenate(list(parts))

@@ -1,7 +1,7 @@
 """Entity vectors that can be asked: scores by dot product, and the nearest answers by faiss."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import faiss
 import numpy as np
@@ -24,15 +24,19 @@ class Space:
         """The decoder turns the vectors of the queries' entities, and their relations, into query vectors."""
         self.vectors, self.decoder = vectors, decoder
         self.table = vectors.cpu().numpy()
+        self._decoded = lru_cache(maxsize=1)(self._decode)  # the search and the scores ask for the same batch
 
     @cached_property
     def directions(self) -> Floats:
         """The vectors at unit length around their mean, so that a dot product is a similarity."""
         return torch.nn.functional.normalize(self.vectors - self.vectors.mean(0)).cpu().numpy()
 
-    @torch.inference_mode()
     def query_vectors(self, queries: Ints) -> Floats:
-        entities, relations = torch.tensor(queries, device=self.vectors.device).T
+        return self._decoded(tuple(queries.ravel().tolist()))
+
+    @torch.inference_mode()
+    def _decode(self, queries: tuple[int, ...]) -> Floats:
+        entities, relations = torch.tensor(queries, dtype=torch.long, device=self.vectors.device).view(-1, 2).T
         return self.decoder(self.vectors.index_select(0, entities), relations).cpu().numpy()
 
     def scores(self, queries: Ints, entities: Ints) -> Floats:

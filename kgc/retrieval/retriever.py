@@ -87,7 +87,7 @@ class Retriever:
         opinions = torch.stack([joined("scores", 0), joined("sampled", 0).float(), *of_spaces], -1)
         return Pool(torch.from_numpy(np.where(self.adjacency.holds(queries, nodes), -1, nodes)), opinions)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _propagate(self, queries: Ints, required: Ints) -> Scored:
         on_device = (torch.tensor(array, device=self.profile_table.device) for array in (queries, required))
         return self.network(self.terrain, self.profile_table, *on_device)
