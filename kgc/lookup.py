@@ -1,6 +1,7 @@
 """From what a user typed to an entity or a relation."""
 
 import re
+import textwrap
 from collections import defaultdict
 from functools import cached_property
 
@@ -62,9 +63,15 @@ class Lookup:
         return spellings
 
     def _listed(self, numbers: list[int]) -> str:
-        pairs = [(self.vocabulary.ids[number], self.vocabulary.names[number]) for number in numbers[:MOST_LISTED]]
-        listed = ", ".join(repr(id_) if id_ == name else f"{id_!r} ({name})" for id_, name in pairs)
+        listed = ", ".join(map(self._described, numbers[:MOST_LISTED]))
         return listed + (f" and {len(numbers) - MOST_LISTED} more" if len(numbers) > MOST_LISTED else "")
+
+    def _described(self, number: int) -> str:
+        """Entities that share a name differ in their descriptions."""
+        id_, name = self.vocabulary.ids[number], self.vocabulary.names[number]
+        description = textwrap.shorten(self.vocabulary.descriptions[number], 60, placeholder="...")
+        about = ": ".join(filter(None, [name if name != id_ else "", description]))
+        return f"{id_!r} ({about})" if about else repr(id_)
 
 
 def _folded(text: str) -> str:

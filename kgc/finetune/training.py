@@ -61,7 +61,7 @@ def train_adapter(
 def _announce(examples: int, seconds: float, budget: Budget) -> None:
     message = f"Training on {examples:,} examples needs about {seconds / 60:.1f} minutes"
     if seconds > budget.remaining:
-        message += f"; the time limit leaves it {budget.remaining / 60:.1f}, so it will stop sooner"
+        message += f"; the time limit leaves it {budget.remaining / 60:.1f} minutes, so it will stop sooner"
     log.info("%s. Checks on held-out queries follow.", message)
 
 

@@ -83,7 +83,7 @@ function row({ id, name, confidence, trace }) {
   const bar = Object.assign(element("progress", ""), { value: confidence, ariaHidden: "true" });
   const ranks = trace.map(({ rank, score }, place) => {
     const gained = place ? trace[place - 1].rank - rank : 0;
-    const change = element("span", gained > 0 ? "up" : "down", gained ? `${gained > 0 ? "▲" : "▼"}${Math.abs(gained)} ` : "");
+    const change = element("span", gained > 0 ? "up" : "down", gained ? `(${gained > 0 ? "▲" : "▼"}${Math.abs(gained)}) ` : "");
     return Object.assign(element("td", "number", change, String(rank)), { title: `score ${score}` });
   });
   const named = element("td", "name", element("bdi", "", name), element("small", "", id === name ? "" : id));
