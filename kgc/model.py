@@ -27,6 +27,7 @@ class Weights:
     calibration: Calibration
     beta: float = 0.0
     least_doubt: float = 0.0  # the language model is asked only above it
+    least_share: float = 0.0  # and reads only the candidates that are this share as likely as the first
 
 
 UNTUNED_WEIGHTS = Weights(alpha=0.5, calibration=Calibration.of_log_probabilities())

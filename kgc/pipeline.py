@@ -15,7 +15,7 @@ from kgc.graph import Ints
 from kgc.model import Model, Weights
 from kgc.prompts import Prompts
 from kgc.refine import Evidence, PathRules, Support, Words, cosc_scores, similar_entity_support
-from kgc.rerank import LanguageModel, Method, doubt, move_written_to_front, verdicts
+from kgc.rerank import LanguageModel, Method, contenders, move_written_to_front, verdicts
 from kgc.retrieval import Blend, Retriever
 
 CANDIDATES = 256
@@ -95,10 +95,12 @@ class Pipeline:
     def _asked(self, candidates: Candidates) -> NDArray[np.bool_] | None:
         if self.reader is None or self.reader.method == "cosc":
             return None
-        return doubt(candidates.top(self.reader.prompts.layout.shortlist)) > self.weights.least_doubt
+        shortlist = candidates.top(self.reader.prompts.layout.shortlist)
+        return contenders(shortlist, self.weights.least_doubt, self.weights.least_share).any(1)
 
     def _later_stages(self) -> dict[str, Callable[[Candidates], Candidates]]:
-        alpha, beta, least_doubt = self.weights.alpha, self.weights.beta, self.weights.least_doubt
+        alpha, beta = self.weights.alpha, self.weights.beta
+        thresholds = self.weights.least_doubt, self.weights.least_share
 
         def refine(candidates: Candidates) -> Candidates:
             return weighed(candidates, alpha, self.refine(candidates.top(REFINED_PLACES)))
@@ -113,7 +115,7 @@ class Pipeline:
             }
         return {
             "refine": refine,
-            "rerank": lambda candidates: weighed(candidates, beta, verdicts(model, prompts, candidates, least_doubt)),
+            "rerank": lambda candidates: weighed(candidates, beta, verdicts(model, prompts, candidates, *thresholds)),
         }
 
 

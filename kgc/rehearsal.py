@@ -23,6 +23,7 @@ BETAS = (0.25, 0.5, 0.75, 1.0, 1.25)
 COSC_ALPHAS = (0.0, 0.05, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0)
 UNTUNED_BETA, UNTUNED_COSC_ALPHA = 0.25, 0.15
 REACHABLE_GAIN_KEPT = 0.9
+LEAST_SHARE = 0.04  # a verdict seldom makes up for more
 
 
 class Rehearsal:
@@ -39,7 +40,9 @@ class Rehearsal:
         queries = self.split.queries(Fold.RERANKER)
         if len(queries):
             parts = budget.batches(len(queries), self.earlier.batch_size, "Retrieving examples")
-            found = Candidates.join([self._before_reranking(queries[rows]) for rows in parts])
+            # An answer that retrieval misses still teaches what answers look like.
+            answers = self.judge.answers.answers(queries, 1)[:, 0]
+            found = Candidates.join([self._before_reranking(queries[rows], answers[rows]) for rows in parts])
             shortlists = found.top(self.shortlist)
             found = shortlists if self.method == "cosc" else found
             right = self.judge.right(found)
@@ -62,7 +65,9 @@ class Rehearsal:
             return self._verdict_weights(reader, least_doubt, beta, budget)
         log.warning("Too few facts are held out to tune on: the reranker's weight is fixed, and its gain unknown.")
         if self.method == "verdict":
-            return replace(self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
+            return replace(
+                self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt, least_share=LEAST_SHARE
+            )
         # CoSC's scores are places, not log-probabilities, so even a rough confidence needs a fit.
         placed = examples.rescored(cosc_scores(self.earlier.support(examples), UNTUNED_COSC_ALPHA))
         return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed))
@@ -81,7 +86,7 @@ class Rehearsal:
         parts, verdict_parts = [], []
         for queries in self._batches(Fold.WEIGHTS, budget, "Tuning beta"):
             parts.append(self._before_reranking(queries))
-            verdict_parts.append(verdicts(reader.language_model, reader.prompts, parts[-1], least_doubt))
+            verdict_parts.append(verdicts(reader.language_model, reader.prompts, parts[-1], least_doubt, LEAST_SHARE))
         before, corrections = Candidates.join(parts), np.vstack(verdict_parts)
         if beta is None:
             beta = self.judge.best_weight(BETAS, lambda beta: weighed(before, beta, corrections))
@@ -92,7 +97,7 @@ class Rehearsal:
                 if len(before) < min(len(self.split.queries(Fold.WEIGHTS)), MOST_SCORED_QUERIES):
                     log.warning("The time limit cut that check short; a longer one may show a gain.")
                 return self.earlier.weights
-        weights = replace(self.earlier.weights, beta=beta, least_doubt=least_doubt)
+        weights = replace(self.earlier.weights, beta=beta, least_doubt=least_doubt, least_share=LEAST_SHARE)
         if len(before) < FEWEST_QUERIES:
             return weights
         return replace(weights, calibration=self.judge.calibration(weighed(before, beta, corrections)))
@@ -109,8 +114,8 @@ class Rehearsal:
         log.info("CoSC's alpha is %g, on %d held-out queries.", alpha, len(moved))
         return Weights(alpha, self.judge.calibration(moved.rescored(cosc_scores(support, alpha))))
 
-    def _before_reranking(self, queries: Ints) -> Candidates:
-        retrieved, refined = self.earlier.run(queries)
+    def _before_reranking(self, queries: Ints, admitted: Ints | None = None) -> Candidates:
+        retrieved, refined = self.earlier.run(queries, admitted=admitted)
         return retrieved.candidates if self.method == "cosc" else refined.candidates
 
     def _batches(self, fold: Fold, budget: Budget, title: str) -> Iterator[Ints]:

@@ -141,7 +141,7 @@ def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _weights(stored: dict[str, Any]) -> Weights:
-    return Weights(stored["alpha"], Calibration(**stored["calibration"]), stored["beta"], stored["least_doubt"])
+    return Weights(**stored | {"calibration": Calibration(**stored["calibration"])})
 
 
 def _data_hash(split: Split) -> str:

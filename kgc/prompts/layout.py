@@ -9,8 +9,8 @@ class Layout:
 
     name: int = 12
     query_description: int = 32
-    candidate_description: int = 8
+    candidate_description: int = 12
     digits: int = 2  # of each code; the first say most
     facts: int = 3  # of the query's entity
-    shortlist: int = 10
+    shortlist: int = 24
     learned_verdict: bool = True  # two new tokens, in place of the words yes and no

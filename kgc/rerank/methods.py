@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kgc.candidates import Candidates, Floats
 from kgc.prompts import Branches, Prompts
@@ -25,14 +26,24 @@ def doubt(shortlist: Candidates) -> Floats:
     return np.exp(shortlist.scores[:, 1:]).sum(1)
 
 
-def verdicts(model: LanguageModel, prompts: Prompts, candidates: Candidates, least_doubt: float) -> Floats:
-    """[queries, shortlist]: the model's correction to each score, and zero where it was not asked."""
+def contenders(shortlist: Candidates, least_doubt: float, least_share: float) -> NDArray[np.bool_]:
+    """The places that are worth reading: in doubtful queries, those not far less likely than the first."""
+    near = shortlist.present & (np.exp(shortlist.scores) >= least_share * np.exp(shortlist.scores[:, :1]))
+    return near & ((doubt(shortlist) > least_doubt) & (near.sum(1) > 1))[:, None]
+
+
+def verdicts(
+    model: LanguageModel, prompts: Prompts, candidates: Candidates, least_doubt: float, least_share: float
+) -> Floats:
+    """[queries, shortlist]: the model's correction to each score. They average zero, as do those it was not asked."""
     shortlist = candidates.top(prompts.layout.shortlist)
-    asked = doubt(shortlist) > least_doubt
-    corrections = np.zeros(shortlist.scores.shape)
+    read = contenders(shortlist, least_doubt, least_share)
+    asked, corrections = read.any(1), np.zeros(read.shape)
     if asked.any():
-        branches = list(map(prompts.branches, shortlist.queries[asked], shortlist.entities[asked]))
-        corrections[asked[:, None] & shortlist.present] = model.log_odds(branches, prompts.yes_and_no)
+        branches = list(map(prompts.branches, shortlist.queries[asked], np.where(read, shortlist.entities, -1)[asked]))
+        corrections[read] = model.log_odds(branches, prompts.yes_and_no)
+        chances = (read * np.exp(shortlist.scores))[asked]
+        corrections[asked] -= read[asked] * np.average(corrections[asked], 1, chances, keepdims=True)
     return corrections
 
 

@@ -61,7 +61,7 @@ def test_the_reranker_learns_to_read_codes(structure, tiny_llama):
     asked, right = shortlists(rng.integers(144, ENTITIES, 500), rng)
     model = LocalModel(adapted.merge_and_unload())
     with_codes, with_shuffled_codes = (
-        right[np.arange(500), verdicts(model, each, asked, 0.0).argmax(1)].mean()
+        right[np.arange(500), verdicts(model, each, asked, 0.0, 0.0).argmax(1)].mean()
         for each in (prompts, prompts_with(rng.permutation(codes)))
     )
     print(f"Hits@1 {with_codes:.3f}; with shuffled codes {with_shuffled_codes:.3f}; chance {1 / CHOICES}")
