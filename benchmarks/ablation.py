@@ -15,7 +15,7 @@ from kgc.evaluation import Exam
 from kgc.graph import Ints
 from kgc.model import Model
 from kgc.pipeline import CANDIDATES, REFINED_PLACES, Sources, weighed
-from kgc.refine import Evidence, Examples, train_refiner
+from kgc.refine import Evidence, Examples, part_of, train_refiner
 from kgc.retrieval import Retriever
 from kgc.tuning import gather, tune_blend, tune_weights
 
@@ -43,8 +43,9 @@ def refinements(
     def fitted(kept: np.ndarray) -> Callable[[Candidates, Floats], Candidates]:
         examples = Examples(held_out.top(REFINED_PLACES), features[..., kept])
         refiner = train_refiner(examples, split.held_out_adjacency, Budget(), model.settings["seed"])
-        alpha = tune_weights(split, held_out, refiner.corrections(examples.features, held_out.queries, True)).alpha
-        return lambda found, own: weighed(found, alpha, refiner.corrections(own[..., kept], found.queries, False))
+        corrections = refiner.corrections(examples.features, held_out.queries, part_of(held_out.queries[:, 0]))
+        alpha = tune_weights(split, held_out, corrections).alpha
+        return lambda found, own: weighed(found, alpha, refiner.corrections(own[..., kept], found.queries))
 
     without = {f"refined without {name}": fitted(owners != name) for name in by_source if name != "retrieval"}
     return {"refined": fitted(owners != "")} | without

@@ -57,7 +57,9 @@ def peer_curve(graph: str, rate: float, limits: list[int]) -> Iterator[float]:
     ids = source.graph()
     numbers = {"entity_to_id": ids.entities.numbers, "relation_to_id": ids.relations.numbers}
     splits = {
-        name: TriplesFactory.from_labeled_triples(np.array(facts), create_inverse_triples=name == "train", **numbers)
+        name: TriplesFactory.from_labeled_triples(
+            facts.to_numpy().astype(str), create_inverse_triples=name == "train", **numbers
+        )
         for name, facts in source.splits.items()
     }
     model = ComplEx(

@@ -7,12 +7,13 @@ import typer
 import kgc
 from kgc.budget import Budget
 from kgc.candidates import Stage
+from kgc.checkpoint import Checkpoint
 from kgc.encoders import EncoderName, Space
 from kgc.evaluation import Exam
 from kgc.hardware import prepare_device
 from kgc.pipeline import CANDIDATES
 from kgc.plan import Plan
-from kgc.training import read_split, train_structure
+from kgc.training import Run, read_split
 
 
 def main(graph: str, model: str | None = None, encoder: EncoderName = "gcn") -> None:
@@ -23,8 +24,8 @@ def main(graph: str, model: str | None = None, encoder: EncoderName = "gcn") -> 
         split, embedder, quantizer, codes = stored.split, stored.embedder, stored.quantizer, stored.codes
         figures = stored.validation
     else:
-        split, started = read_split(graph, 0, Budget()), time.perf_counter()
-        embedder, quantizer, codes, figures = train_structure(split, encoder, Plan.of(split), Budget(), 0, device)
+        (split, _), started = read_split(graph, 0, Budget()), time.perf_counter()
+        embedder, quantizer, codes, figures = Run(split, Plan.of(split), Checkpoint(), 0, device).structure(encoder)
         print(f"Trained in {time.perf_counter() - started:.0f} s.")
     print(figures["codes"])
 

@@ -8,7 +8,7 @@ import typer
 
 import kgc
 from kgc.io.benchmarks import locate
-from kgc.io.facts import read_facts_to_score
+from kgc.io.lists import read_facts_to_score
 from kgc.pipeline import Pipeline
 
 

@@ -1,33 +1,46 @@
 """Knowledge graph completion: `kgc.train(graph)` or `kgc.load(folder)`, then ask the result what is missing."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kgc.answers import Answer, Completion, Match, ScoredFact, Standing
+from kgc.answers import Answer, Completion, Fact, Match, Reason, ScoredFact, Standing, Suggestion, Update
 from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
     from kgc.completer import Completer, load, train
+    from kgc.exporting import to_frame, write
 
 __all__ = [
     "Answer",
     "Completer",
     "Completion",
     "EndpointError",
+    "Fact",
     "InputError",
     "KgcError",
     "Match",
     "ModelFolderError",
+    "Reason",
     "ScoredFact",
     "Standing",
+    "Suggestion",
+    "Update",
     "load",
+    "to_frame",
     "train",
+    "write",
 ]
+_MODULES = {
+    "Completer": "completer",
+    "load": "completer",
+    "train": "completer",
+    "to_frame": "exporting",
+    "write": "exporting",
+}
 
 
 def __getattr__(name: str) -> Any:
     """PyTorch is imported only when it is needed."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'kgc' has no attribute {name!r}")
-    from kgc import completer
-
-    return getattr(completer, name)
+    return getattr(import_module(f"kgc.{_MODULES[name]}"), name)

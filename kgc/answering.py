@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kgc.answers import Answer, Completion, ScoredFact, Standing
-from kgc.candidates import Stage
+from kgc.answers import UNKNOWN, Answer, Completion, Fact, ScoredFact, Standing
+from kgc.candidates import Floats, Stage
 from kgc.errors import InputError
-from kgc.graph import Ints, Vocabulary, both_directions
+from kgc.explaining import Explainer
+from kgc.graph import Ints, both_directions
+from kgc.model import Model
 from kgc.pipeline import Pipeline
 from kgc.progress import batches
+from kgc.retrieval import Restriction
 
 STAGE_NAMES = ("retrieval", "rerank", "refine")
 
 Result = TypeVar("Result", Completion, ScoredFact)
-Fields: TypeAlias = tuple[Any, ...]  # of a result, after its head, relation and tail
+Fields: TypeAlias = dict[str, Any]  # of a result, after its head, relation and tail
 
 
 def row_by_row(
@@ -37,44 +43,89 @@ def row_by_row(
             results[place] = result(*asked, error=str(error))
     answered = answer(np.array(list(numbered.values()))) if numbered else ()
     for place, fields in zip(numbered, answered, strict=True):
-        results[place] = result(*texts[place], *fields)
+        results[place] = result(*texts[place], **fields)
     return [results[place] for place in range(len(texts))]
 
 
-def completions(pipeline: Pipeline, queries: Ints, entities: Vocabulary, k: int, trace: bool) -> Iterator[Fields]:
-    for rows in batches(len(queries), pipeline.batch_size, "Answering"):
-        stages = pipeline.run(queries[rows], min(k, len(entities)))
-        best = stages[-1].candidates.top(k)
-        figures = zip(best.entities.tolist(), best.scores.tolist(), pipeline.confidences(best), strict=True)
-        for row, columns in enumerate(figures):
-            answering = _answering(stages, [row])
-            answers = [
-                Answer(
-                    entities.ids[entity],
-                    entities.names[entity],
-                    round(score, 4),
-                    _rounded(confidence),
-                    [_standing(stage, row, entity) for stage in answering] if trace else None,
-                )
-                for entity, score, confidence in zip(*columns, strict=True)
-                if entity >= 0
-            ]
-            yield _names(answering), answers
+class Judged(NamedTuple):
+    """Facts that were asked for their tails, and then for their heads."""
+
+    stages: list[Stage]
+    known: NDArray[np.bool_]
+    scores: Floats  # [2, facts]
+    confidences: Floats  # [2, facts]
 
 
-def scored_facts(pipeline: Pipeline, facts: Ints) -> Iterator[Fields]:
-    for rows in batches(len(facts), pipeline.batch_size // 2, "Scoring"):
-        edges = both_directions(facts[rows])
-        stages = pipeline.run(edges[:, :2], admitted=edges[:, 2])
-        found = stages[-1].candidates
-        # Only a known answer is no candidate. Its empty sum and product give it score 0 and confidence 1.
-        own = found.entities == edges[:, 2:]
-        known, _ = ~own.any(1).reshape(2, -1)
-        scores = found.scores.sum(1, where=own).reshape(2, -1).mean(0)
-        tails, heads = pipeline.confidences(found).prod(1, where=own).reshape(2, -1)
-        for row, (tail, head) in enumerate(zip(tails, heads, strict=True)):
-            names, score = _names(_answering(stages, [row, row + len(known)])), round(float(scores[row]), 4)
-            yield names, bool(known[row]), score, *map(_rounded, (math.sqrt(tail * head), tail, head))
+def judged(pipeline: Pipeline, facts: Ints) -> Judged:
+    edges = both_directions(facts)
+    stages = pipeline.run(edges[:, :2], admitted=edges[:, 2])
+    found = stages[-1].candidates
+    # Only a known answer is no candidate. Its empty sum and product give it score 0 and confidence 1.
+    own = found.entities == edges[:, 2:]
+    scores, confidences = found.scores.sum(1, where=own), pipeline.confidences(found).prod(1, where=own)
+    return Judged(stages, ~own.any(1)[: len(facts)], scores.reshape(2, -1), confidences.reshape(2, -1))
+
+
+@dataclass(frozen=True)
+class Answerer:
+    model: Model
+    explainer: Explainer
+
+    def completions(
+        self, pipeline: Pipeline, queries: Ints, k: int, restriction: Restriction, trace: bool, explain: bool
+    ) -> Iterator[Fields]:
+        entities, relations = self.model.split.graph.entities, self.model.split.graph.relations
+        for rows in batches(len(queries), pipeline.batch_size, "Answering"):
+            stages = pipeline.run(queries[rows], min(k, len(entities)), restriction=restriction)
+            best = stages[-1].candidates.top(k)
+            figures = zip(best.entities.tolist(), best.scores.tolist(), pipeline.confidences(best), strict=True)
+            for row, ((given, relation), columns) in enumerate(zip(queries[rows].tolist(), figures, strict=True)):
+                answering, note = _answering(stages, [row]), self._lack_of_evidence(given)
+                answers = [
+                    Answer(
+                        entities.ids[entity],
+                        entities.names[entity],
+                        round(score, 4),
+                        None if note else rounded(confidence),
+                        [_standing(stage, row, entity) for stage in answering] if trace else None,
+                        self.explainer(given, relation, entity) if explain else None,
+                    )
+                    for entity, score, confidence in zip(*columns, strict=True)
+                    if entity >= 0
+                ]
+                ids = [entities.ids[given], relations.ids[relation // 2], UNKNOWN][:: -1 if relation % 2 else 1]
+                yield {"stages": _names(answering), "answers": answers, "note": note, "ids": Fact(*ids)}
+
+    def scored_facts(self, pipeline: Pipeline, facts: Ints) -> Iterator[Fields]:
+        entities, relations = self.model.split.graph.entities.ids, self.model.split.graph.relations.ids
+        for rows in batches(len(facts), pipeline.batch_size // 2, "Scoring"):
+            stages, known, scores, confidences = judged(pipeline, facts[rows])
+            for row, (head, relation, tail) in enumerate(facts[rows].tolist()):
+                fields: Fields = {
+                    "stages": _names(_answering(stages, [row, row + len(known)])),
+                    "known": bool(known[row]),
+                    "score": round(float(scores[:, row].mean()), 4),
+                    "note": self._lack_of_evidence(head) or self._lack_of_evidence(tail),
+                    "ids": Fact(entities[head], relations[relation], entities[tail]),
+                }
+                of_tail, of_head = confidences[:, row]
+                given = map(rounded, () if fields["note"] else (math.sqrt(of_tail * of_head), of_tail, of_head))
+                yield fields | dict(zip(("confidence", "tail_confidence", "head_confidence"), given, strict=False))
+
+    def _lack_of_evidence(self, entity: int) -> str | None:
+        if self._has_evidence[entity]:
+            return None
+        name = self.model.split.graph.entities.names[entity]
+        return f"{name} has no fact, and no description that the model reads, so there is no confidence to give"
+
+    @cached_property
+    def _has_evidence(self) -> NDArray[np.bool_]:
+        read = np.array(list(map(bool, self.model.split.graph.entities.descriptions))) & bool(self.model.text)
+        return read | (self.explainer.adjacency.degrees > 0)
+
+
+def rounded(confidence: float) -> float:
+    return float(f"{confidence:.4g}")
 
 
 def _answering(stages: list[Stage], rows: list[int]) -> list[Stage]:
@@ -88,10 +139,6 @@ def _names(stages: list[Stage]) -> list[str]:
 def _standing(stage: Stage, row: int, entity: int) -> Standing:
     place = int((stage.candidates.entities[row] == entity).argmax())
     return Standing(stage.name, place + 1, round(float(stage.candidates.scores[row, place]), 4))
-
-
-def _rounded(confidence: float) -> float:
-    return float(f"{confidence:.4g}")
 
 
 def _as_texts(row: tuple[str, str, str]) -> tuple[str, str, str]:

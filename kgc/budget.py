@@ -27,6 +27,7 @@ class Clock:
 class Budget:
     deadline: float = math.inf
     clock: Clock = field(default_factory=Clock)  # shared with the budget's parts
+    limit: float = math.inf  # in seconds, as it was given
 
     @classmethod
     def parse(cls, duration: "str | float | Budget | None") -> "Budget":
@@ -40,7 +41,7 @@ class Budget:
             duration = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(part, duration))
         if not duration > 0:
             raise InputError("the time limit must be above zero")
-        return cls(time.monotonic() + duration)
+        return cls(time.monotonic() + duration, limit=duration)
 
     @property
     def limited(self) -> bool:
@@ -52,10 +53,10 @@ class Budget:
 
     def share(self, fraction: float) -> "Budget":
         """A budget for this fraction of the time that is left."""
-        return Budget(self.clock() + fraction * self.remaining, self.clock)
+        return Budget(self.clock() + fraction * self.remaining, self.clock, self.limit)
 
     def less(self, seconds: float) -> "Budget":
-        return Budget(self.deadline - seconds, self.clock)
+        return Budget(self.deadline - seconds, self.clock, self.limit)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

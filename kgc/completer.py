@@ -4,54 +4,69 @@ import copy
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
+import polars as pl
 import pooch
 
 from kgc import language_models
-from kgc.answering import Fields, completions, row_by_row, scored_facts
-from kgc.answers import UNKNOWN, Completion, Match, ScoredFact
+from kgc.answering import Answerer, Fields, row_by_row
+from kgc.answers import UNKNOWN, Completion, Match, ScoredFact, Suggestion, Update
 from kgc.budget import Budget
 from kgc.compiled import excusing_compilation
 from kgc.encoders import EncoderName
 from kgc.errors import InputError
 from kgc.evaluation import Exam
-from kgc.graph import Ints
+from kgc.explaining import Explainer
+from kgc.graph import Adjacency, Ints
 from kgc.hardware import flushing_denormals, prepare_device, reusing_freed_memory
-from kgc.lookup import Lookup
+from kgc.io.contents import Triple
+from kgc.io.formats import Tabular, is_table
+from kgc.io.graphs import Columns
+from kgc.io.lists import read_facts_to_score, read_queries
+from kgc.lookup import GraphLookup, Names
 from kgc.model import UNTUNED_WEIGHTS, Model
 from kgc.pipeline import Pipeline
 from kgc.progress import log
 from kgc.rerank import Method
 from kgc.rerank.journal import journalled
+from kgc.retrieval import Restriction
 from kgc.storage import load_model, save_model
+from kgc.suggesting import suggestions
 from kgc.training import read_split, train_model
+from kgc.updating import Changes, update_model
 
 LLM_TIMEOUT = 300.0
 MOST_ROWS_WITHOUT_JOURNAL = 32
 
 
 def train(
-    graph: str | Path,
+    graph: Tabular,
     *,
     time: str | float | Budget | None = None,
     seed: int = 0,
     encoder: EncoderName = "gcn",
     text: bool = True,
+    entities: Tabular | None = None,
+    columns: Columns = None,
+    checkpoint: str | Path | None = None,
 ) -> "Completer":
-    """Train all but the language model on a file, a folder of splits, or a benchmark's name.
+    """Train all but the language model on a file, a folder, a benchmark's name, a data frame or a list of facts.
 
     With `text=False` it reads no name, description or type, and downloads no sentence encoder.
+    Progress is kept in the file `checkpoint`, from which the same call resumes. Delete it after saving.
     """
     _check_choice("encoder", encoder, get_args(EncoderName))
-    budget = Budget.parse(time)
+    budget, path = Budget.parse(time), Path(checkpoint) if checkpoint else None
     with flushing_denormals(), reusing_freed_memory(), excusing_compilation(budget):
-        return Completer(train_model(read_split(graph, seed, budget), encoder, text, budget, seed, prepare_device()))
+        split, remarks = read_split(graph, seed, budget, columns, entities)
+        model = train_model(split, encoder, text, budget, seed, prepare_device(), path)
+    return Completer(replace(model, remarks=remarks))
 
 
 def load(
@@ -69,9 +84,8 @@ class Completer:
     def __init__(
         self, model: Model, llm_url: str | None = None, llm: bool = True, llm_timeout: float = LLM_TIMEOUT
     ) -> None:
-        self.model, self._llm_url, self._llm, self._llm_timeout = model, llm_url, llm, llm_timeout
-        self._entity = Lookup(model.split.graph.entities, "entity")
-        self._relation = Lookup(model.split.graph.relations, "relation")
+        self._llm_url, self._llm, self._llm_timeout = llm_url, llm, llm_timeout
+        self._take(model)
 
     def finetune(
         self,
@@ -96,9 +110,7 @@ class Completer:
 
         recipe = Recipe(str(base) if base else None, method, layers, seed)
         with excusing_compilation(budget):
-            self.model = finetune_model(self.model, recipe, beta, budget, Path(checkpoint) if checkpoint else None)
-        with suppress(AttributeError):
-            del self.pipeline
+            self._take(finetune_model(self.model, recipe, beta, budget, Path(checkpoint) if checkpoint else None))
         return self
 
     def save(self, folder: str | Path) -> None:
@@ -113,47 +125,101 @@ class Completer:
         """The entities or relations whose name or id fits the text, best first."""
         _check_choice("kind", kind, ("entity", "relation"))
         _check_count("limit", limit)
-        return (self._entity if kind == "entity" else self._relation).search(text, limit)
+        return (self._names.entity if kind == "entity" else self._names.relation).search(text, limit)
 
     def complete(
-        self, head: str | None = None, *, relation: str, tail: str | None = None, k: int = 10, trace: bool = False
+        self,
+        head: str | None = None,
+        *,
+        relation: str,
+        tail: str | None = None,
+        k: int = 10,
+        trace: bool = False,
+        explain: bool = False,
+        type: Names = None,
+        allowed: Names = None,
     ) -> Completion:
         """The k likeliest answers that the graph does not hold yet. Give either the head or the tail."""
         asked = UNKNOWN if head is None else head, relation, UNKNOWN if tail is None else tail
-        [completion] = self.complete_many([asked], k=k, trace=trace)
+        [completion] = self.complete_many([asked], k=k, trace=trace, explain=explain, type=type, allowed=allowed)
         if completion.error:
             raise InputError(completion.error)
         return completion
 
     def complete_many(
-        self, queries: Iterable[tuple[str, str, str]], *, k: int = 10, trace: bool = False
+        self,
+        queries: Iterable[Triple] | Tabular,
+        *,
+        k: int = 10,
+        trace: bool = False,
+        explain: bool = False,
+        type: Names = None,
+        allowed: Names = None,
     ) -> list[Completion]:
         """One result for each (head, relation, tail) with `?` for the unknown. A bad one gets an `error`.
 
-        With `trace`, each answer tells where it stood after each stage.
+        With `trace`, each answer tells where it stood after each stage, and with `explain`, which facts support it.
+        An answer must have the `type`, or one of several, and be among the `allowed` entities.
         """
         _check_count("k", k)
+        restriction = Restriction(self._names.allowed(type, allowed), self._rejected)
 
         def answer(numbered: Ints) -> Iterator[Fields]:
             with self._job(self.pipeline, numbered) as pipeline:
-                yield from completions(pipeline, numbered, self.model.split.graph.entities, k, trace)
+                yield from self._answerer.completions(pipeline, numbered, k, restriction, trace, explain)
 
-        return row_by_row(queries, Completion, self._numbered_query, answer)
+        rows = read_queries(queries) if is_table(queries) else queries
+        return row_by_row(rows, Completion, self._names.query, answer)
 
-    def score(self, facts: Iterable[tuple[str, str, str]]) -> list[ScoredFact]:
+    def score(self, facts: Iterable[Triple] | Tabular) -> list[ScoredFact]:
         """The confidence in each (head, relation, tail), however far apart the two are. A bad one gets an `error`."""
 
         def answer(numbered: Ints) -> Iterator[Fields]:
             with self._job(self.pipeline, numbered) as pipeline:
-                yield from scored_facts(pipeline, numbered)
+                yield from self._answerer.scored_facts(pipeline, numbered)
 
-        return row_by_row(facts, ScoredFact, self._numbered_fact, answer)
+        rows = read_facts_to_score(facts) if is_table(facts) else facts
+        return row_by_row(rows, ScoredFact, self._names.fact, answer)
+
+    def suggest(self, k: int = 500, *, relation: Names = None) -> list[Suggestion]:
+        """The k likeliest missing facts of the whole graph, or of some relations, with their evidence."""
+        _check_count("k", k)
+        relations = None if relation is None else self._names.relation.each(relation)
+        with self._job(self.pipeline, self.model.split.graph.facts) as pipeline:
+            return suggestions(self.model, self._earlier, pipeline, self._answerer.explainer, k, relations)
+
+    def update(
+        self,
+        add: Tabular | None = None,
+        remove: Tabular | None = None,
+        *,
+        reviewed: Tabular | None = None,
+        entities: Tabular | None = None,
+        columns: Columns = None,
+    ) -> Update:
+        """Change the graph without training. Of a `reviewed` list, facts with the verdict yes are added, and those
+        with no are never offered again. `save` makes it last."""
+        changes = Changes.read(self.model.split.graph, add, remove, reviewed, entities, columns)
+        model, report = update_model(self.model, changes)
+        self._take(model)
+        for reason in report.retraining_due:
+            log.warning("Retraining is due: %s. `kgc train MODEL -o MODEL` trains on all that a model holds.", reason)
+        return report
+
+    def embeddings(self) -> pl.DataFrame:
+        """Each entity's id, name, code and embedding."""
+        graph = self.model.split.graph
+        vectors = self.model.embedder.space(self.model.split.adjacency(graph.facts)).table
+        entities = graph.entities
+        return pl.DataFrame(
+            {"id": entities.ids, "name": entities.names, "code": self.model.codes, "embedding": vectors}
+        )
 
     def evaluate(
-        self, graph: str | Path, *, split: str = "test", limit: int | None = None, seed: int = 0
+        self, graph: Tabular, *, split: str = "test", limit: int | None = None, seed: int = 0, columns: Columns = None
     ) -> dict[str, Any]:
-        """Rank the facts of a folder's split, or of a file. `limit` takes a seeded sample of the queries."""
-        exam = Exam(self.model.split, graph, split)
+        """Rank the facts of a folder's split, or of a table. `limit` takes a seeded sample of the queries."""
+        exam = Exam(self.model.split, graph, split, columns)
         queries, pipeline = exam.sample(limit, seed), self.pipeline
         if exam.has_held_out_facts:
             log.warning(
@@ -184,6 +250,19 @@ class Completer:
             log.warning("This graph was too small to calibrate on, so the confidences are likely too high.")
         return Pipeline.of(self.model)
 
+    @cached_property
+    def _answerer(self) -> Answerer:
+        return Answerer(self.model, Explainer(self.model, self._earlier.retriever.adjacency))
+
+    @cached_property
+    def _rejected(self) -> Adjacency | None:
+        return self.model.split.adjacency(self.model.rejected) if len(self.model.remarks.rejected) else None
+
+    def _take(self, model: Model) -> None:
+        self.model, self._names = model, GraphLookup(model.split.graph)
+        for derived in "pipeline", "_earlier", "_answerer", "_rejected":
+            vars(self).pop(derived, None)
+
     def _connected(self) -> Pipeline:
         reranker = self.model.reranker
         if self._llm and reranker and not reranker.is_used:
@@ -206,14 +285,6 @@ class Completer:
         name = f"{reranker.name}-{hashlib.sha256(rows.tobytes()).hexdigest()[:16]}.jsonl"
         with journalled(reader.language_model, pooch.os_cache("kgc") / "jobs" / name) as language_model:
             yield replace(pipeline, reader=reader._replace(language_model=language_model))
-
-    def _numbered_query(self, head: str, relation: str, tail: str) -> tuple[int, int]:
-        if (head == UNKNOWN) == (tail == UNKNOWN):
-            raise InputError("give exactly one of head and tail; the other is the unknown, written ? in a table")
-        return self._entity(tail if head == UNKNOWN else head), 2 * self._relation(relation) + (head == UNKNOWN)
-
-    def _numbered_fact(self, head: str, relation: str, tail: str) -> tuple[int, int, int]:
-        return self._entity(head), self._relation(relation), self._entity(tail)
 
 
 def _check_count(option: str, value: int) -> None:

@@ -1,7 +1,6 @@
 """Put a user's test facts to a pipeline. Nothing else reads a test split."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,11 @@ from kgc.errors import InputError
 from kgc.eval.reliability import reliability
 from kgc.eval.report import evaluate
 from kgc.graph import Adjacency, Ints, Split, among, both_directions, distinct_queries
-from kgc.io.graphs import SPLITS, Source, number_facts
+from kgc.io.contents import entity_ids
+from kgc.io.formats import Tabular
+from kgc.io.graphs import Columns, Source
+from kgc.io.layouts import SPLITS
+from kgc.io.numbering import number_facts
 from kgc.progress import log
 
 CHECKED_PLACES = 10
@@ -20,24 +23,28 @@ CHECKED_PLACES = 10
 class Exam:
     """The facts to rank, and the filter. Ids that the model lacks are numbered after its own."""
 
-    def __init__(self, split: Split, graph: str | Path, part: str) -> None:
+    def __init__(self, split: Split, graph: Tabular, part: str, columns: Columns = None) -> None:
         if part not in SPLITS:
             raise InputError(f"the split must be one of {', '.join(SPLITS)}, not {part!r}")
-        source = Source.read(graph, part, [other for other in SPLITS if other != part])
+        others, ids = (
+            [other for other in SPLITS if other != part],
+            (split.graph.entities.numbers, split.graph.relations.numbers),
+        )
+        source = Source.read(graph, part, others, columns=columns, known=ids)
         for note in source.notes:
             log.warning(note)
-        self.known, facts = split.graph, source.facts
-        entities = _extended(self.known.entities.ids, {fact[side] for fact in facts for side in (0, 2)})
-        self.relations = _extended(self.known.relations.ids, {fact[1] for fact in facts})
-        asked = number_facts(source.splits[part], entities, self.relations)
+        self.known, facts = split.graph, source.frame
+        entities = _extended(self.known.entities.ids, set(entity_ids(facts)))
+        self.relations = _extended(self.known.relations.ids, set(facts["relation"].unique()))
+        asked = number_facts(source.required(part), entities, self.relations)
         if held := among(asked, self.known.facts).sum():
             raise InputError(
-                f"{held:,} of the {len(asked):,} facts to evaluate in {source.path} are in the model's own graph, "
+                f"{held:,} of the {len(asked):,} facts to evaluate in {source.name} are in the model's own graph, "
                 "so they would measure nothing; evaluate on facts that it was not given"
             )
         unknown = (asked >= [len(self.known.entities), len(self.known.relations), len(self.known.entities)]).any(1)
         if unknown.all():
-            raise InputError(f"every fact of {source.path} names an entity or relation that the model does not know")
+            raise InputError(f"every fact of {source.name} names an entity or relation that the model does not know")
         if unknown.any():
             log.warning(
                 "%d facts name an entity or relation that the model lacks; they count as missed.", unknown.sum()

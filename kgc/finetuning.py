@@ -9,9 +9,11 @@ import torch
 from transformers.utils.hub import resolve_revision
 
 from kgc.budget import Budget
+from kgc.checkpoint import Checkpoint
 from kgc.errors import InputError
-from kgc.finetune import OBJECTIVES, Checkpoint, Fit, fit_to_memory, initial_embeddings, train_adapter
+from kgc.finetune import OBJECTIVES, Fit, fit_to_memory, initial_embeddings, train_adapter
 from kgc.hardware import flushing_denormals, free_memory, language_model_dtype, reusing_freed_memory
+from kgc.io.stored_graphs import data_hash
 from kgc.language_models import prompts_for
 from kgc.model import Base, Model, Reranker
 from kgc.pipeline import Reader
@@ -93,5 +95,5 @@ def _load(recipe: Recipe, device: torch.device) -> tuple[Any, Base, str, Fit]:
 
 def _fingerprint(model: Model, recipe: Recipe, base: Base) -> str:
     """The trained query vectors stand for the model: no other training gives the same."""
-    settings = repr((recipe.method, recipe.seed, recipe.layout, base)).encode()
+    settings = repr((recipe.method, recipe.seed, recipe.layout, base, data_hash(model.split))).encode()
     return hashlib.sha256(settings + model.network.queries.numpy(force=True).tobytes()).hexdigest()

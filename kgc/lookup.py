@@ -3,16 +3,21 @@
 import re
 import textwrap
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
+from typing import TypeAlias
 
+import numpy as np
 from rapidfuzz import fuzz, process
 
-from kgc.answers import Match
+from kgc.answers import UNKNOWN, Match
 from kgc.errors import InputError
-from kgc.graph import Vocabulary
+from kgc.graph import Graph, Ints, Vocabulary
 from kgc.io.tables import clean
 
 MOST_LISTED = 5
+
+Names: TypeAlias = str | Iterable[str] | None
 
 
 class Lookup:
@@ -22,7 +27,7 @@ class Lookup:
         self.vocabulary, self.kind = vocabulary, kind
 
     def __call__(self, text: str) -> int:
-        text = clean(text)
+        text = text if text in self.vocabulary.numbers else clean(text)
         if text in self.vocabulary.numbers:
             return self.vocabulary.numbers[text]
         alike = self._spellings.get(_folded(text), [])
@@ -33,9 +38,12 @@ class Lookup:
             raise InputError(f"{text!r} fits {len(matches)} {self.kind} ids; give one of {self._listed(matches)}")
         numbers = self._numbers(self._close(_folded(text), 3) or self._holding(_folded(text)))
         hint = f"; did you mean {self._listed(numbers)}?" if numbers else ""
-        if not numbers and self.kind == "relation":
+        if not numbers and self.kind != "entity" and len(self.vocabulary):
             hint = f"; the graph has {self._listed(list(range(len(self.vocabulary))))}"
         raise InputError(f"unknown {self.kind} {text!r}{hint}")
+
+    def each(self, texts: str | Iterable[str]) -> Ints:
+        return np.unique(np.fromiter(map(self, map(str, [texts] if isinstance(texts, str) else texts)), np.int64))
 
     def search(self, text: str, limit: int) -> list[Match]:
         """Those whose name or id holds the text, or else those that are spelled much like it."""
@@ -72,6 +80,30 @@ class Lookup:
         description = textwrap.shorten(self.vocabulary.descriptions[number], 60, placeholder="...")
         about = ": ".join(filter(None, [name if name != id_ else "", description]))
         return f"{id_!r} ({about})" if about else repr(id_)
+
+
+class GraphLookup:
+    def __init__(self, graph: Graph) -> None:
+        self.entity, self.relation = Lookup(graph.entities, "entity"), Lookup(graph.relations, "relation")
+        self._type, self._typings = Lookup(graph.types, "type"), graph.typings
+
+    def query(self, head: str, relation: str, tail: str) -> tuple[int, int]:
+        if (head == UNKNOWN) == (tail == UNKNOWN):
+            raise InputError("give exactly one of head and tail; the other is the unknown, written ? in a table")
+        return self.entity(tail if head == UNKNOWN else head), 2 * self.relation(relation) + (head == UNKNOWN)
+
+    def fact(self, head: str, relation: str, tail: str) -> tuple[int, int, int]:
+        return self.entity(head), self.relation(relation), self.entity(tail)
+
+    def allowed(self, types: Names, entities: Names) -> Ints | None:
+        """The listed entities that have one of the types, or nothing if neither is given."""
+        listed = None if entities is None else self.entity.each(entities)
+        if types is None:
+            return listed
+        if not len(self._typings):
+            raise InputError("this model's entities have no types; `--entities` of train or update gives them some")
+        typed = np.unique(self._typings[np.isin(self._typings[:, 1], self._type.each(types)), 0])
+        return typed if listed is None else np.intersect1d(listed, typed)
 
 
 def _folded(text: str) -> str:

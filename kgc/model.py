@@ -12,6 +12,8 @@ from kgc.calibration import Calibration
 from kgc.codes import Quantizer
 from kgc.encoders import Embedder, TextModel
 from kgc.graph import Ints, Split
+from kgc.io.numbering import number_facts
+from kgc.io.stored_graphs import Remarks
 from kgc.prompts import Layout
 from kgc.refine import PathRules, Refiner
 from kgc.rerank import Method
@@ -37,6 +39,7 @@ UNTUNED_WEIGHTS = Weights(alpha=0.5, calibration=Calibration.of_log_probabilitie
 class Refinement:
     rules: PathRules
     refiner: Refiner
+    parts: Ints  # [entities]: the member that never saw an entity's held-out queries
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,9 @@ class Model:
     refinement: Refinement | None = None  # without it, refinement is the similar entities' share of votes
     weights: Weights = UNTUNED_WEIGHTS  # for answering without the language model
     reranker: Reranker | None = None
+    remarks: Remarks = field(default_factory=Remarks)
+    drift: dict[str, int] = field(default_factory=dict)  # `changed_facts` of `trained_facts`, after an update
+
+    @property
+    def rejected(self) -> Ints:
+        return number_facts(self.remarks.rejected, self.split.graph.entities.ids, self.split.graph.relations.ids)

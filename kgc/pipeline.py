@@ -16,7 +16,8 @@ from kgc.model import Model, Weights
 from kgc.prompts import Prompts
 from kgc.refine import Evidence, PathRules, Support, Words, cosc_scores, similar_entity_support
 from kgc.rerank import LanguageModel, Method, contenders, move_written_to_front, verdicts
-from kgc.retrieval import Blend, Retriever
+from kgc.retrieval import Blend, Restriction, Retriever
+from kgc.retrieval.retriever import UNRESTRICTED
 
 CANDIDATES = 256
 REFINED_PLACES = 100
@@ -65,7 +66,8 @@ class Pipeline:
 
         def refine(candidates: Candidates) -> Floats:
             if learned and evidence:
-                return learned.refiner.corrections(evidence(candidates), candidates.queries, held_out)
+                parts = learned.parts[candidates.queries[:, 0]] if held_out else None
+                return learned.refiner.corrections(evidence(candidates), candidates.queries, parts)
             return similar_entity_support(sources.adjacency, candidates).shares
 
         return cls(sources.retriever(model.blend), refine, model.weights)
@@ -75,10 +77,12 @@ class Pipeline:
         """How many queries to answer between two moves of a progress bar."""
         return 64 if self.reader else 512
 
-    def run(self, queries: Ints, wanted: int = 0, admitted: Ints | None = None) -> list[Stage]:
+    def run(
+        self, queries: Ints, wanted: int = 0, admitted: Ints | None = None, restriction: Restriction = UNRESTRICTED
+    ) -> list[Stage]:
         """What each stage made of the queries, in the order in which they ran. The last is the result."""
         started = time.perf_counter()
-        candidates = self.retriever.retrieve(queries, max(wanted, CANDIDATES), admitted, wanted)
+        candidates = self.retriever.retrieve(queries, max(wanted, CANDIDATES), admitted, wanted, restriction)
         stages = [Stage("retrieval", candidates, time.perf_counter() - started)]
         for name, step in self._later_stages().items():
             started, asked = time.perf_counter(), self._asked(candidates) if name == "rerank" else None

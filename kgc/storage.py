@@ -1,69 +1,58 @@
 """A model as the files of a model folder: JSON, safetensors and Parquet, and no pickle."""
 
-import hashlib
-import io
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import polars as pl
 import safetensors.numpy
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from kgc.calibration import Calibration
+from kgc.checkpoint import restored
 from kgc.codes import Quantizer
 from kgc.encoders import Embedder, TextModel
-from kgc.graph import Graph, Ints, Split, Vocabulary
 from kgc.io.folders import read_folder, write_folder
+from kgc.io.stored_graphs import data_hash, graph_files, numbers, numbers_parquet, stored_graph
 from kgc.model import Base, Model, Refinement, Reranker, Weights
 from kgc.prompts import Layout
-from kgc.refine import PathRules, Refiner
+from kgc.refine import PathRules, Refiner, part_of
 from kgc.rerank.probes import Probe
 from kgc.retrieval import Blend, Network, Shape
 
 LIBRARIES = ("kgc-agent", "torch", "numba", "transformers", "peft")
-FACT_COLUMNS = ["head", "relation", "tail"]
-FOLD_COLUMNS = ["tail_query_fold", "head_query_fold"]
 FORMAT_1_LAYOUT = Layout(
     name=12, query_description=24, candidate_description=8, digits=4, facts=0, shortlist=10, learned_verdict=False
 )
 
-Module = TypeVar("Module", bound=nn.Module)
-
 
 def save_model(model: Model, folder: Path) -> None:
-    split, graph, reranker = model.split, model.split.graph, model.reranker
-    files = {
-        "entities.parquet": _parquet(pl.DataFrame(asdict(graph.entities))),
-        "relations.parquet": _parquet(pl.DataFrame(asdict(graph.relations))),
-        "facts.parquet": _numbers_parquet(graph.facts, FACT_COLUMNS),
-        "held_out.parquet": _numbers_parquet(np.hstack([split.held_out, split.folds]), FACT_COLUMNS + FOLD_COLUMNS),
-        "codes.parquet": _numbers_parquet(model.codes, [f"level_{level}" for level in range(model.codes.shape[1])]),
+    split, reranker = model.split, model.reranker
+    files = graph_files(split, model.remarks) | {
+        "codes.parquet": numbers_parquet(model.codes, [f"level_{level}" for level in range(model.codes.shape[1])]),
         "retrieval.safetensors": _safetensors(model.network.state_dict()),
         "embedder.safetensors": _safetensors(model.embedder.state_dict()),
         "quantizer.safetensors": _safetensors(model.quantizer.state_dict()),
     }
     manifest: dict[str, Any] = {
         "libraries": {library: version(library) for library in LIBRARIES},
-        "data_hash": _data_hash(split),
+        "data_hash": data_hash(split),
         "settings": model.settings,
         "retrieval": asdict(model.network.shape),
         "blend": asdict(model.blend),
         "weights": asdict(model.weights),
         "validation": model.validation,
+        "drift": model.drift,
     }
-    if len(graph.types):
-        files["types.parquet"] = _parquet(pl.DataFrame(asdict(graph.types)))
-        files["typings.parquet"] = _numbers_parquet(graph.typings, ["entity", "type"])
     if model.text:
         files["text.safetensors"] = _safetensors(model.text.state_dict())
     if model.refinement:
         files["rules.safetensors"] = safetensors.numpy.save(model.refinement.rules._asdict())
         files["refiner.safetensors"] = _safetensors(model.refinement.refiner.state_dict())
+        files["parts.parquet"] = numbers_parquet(model.refinement.parts[:, None], ["part"])
     if reranker:
         files |= {"adapter.safetensors": _safetensors(reranker.adapter), "tokenizer.json": reranker.tokenizer.encode()}
         manifest["reranker"] = {
@@ -80,32 +69,20 @@ def load_model(folder: Path, device: torch.device) -> Model:
     manifest, files = read_folder(folder)
     manifest = _migrated(manifest)
 
-    def vocabulary(name: str) -> Vocabulary:
-        return Vocabulary(**pl.read_parquet(files[f"{name}.parquet"]).to_dict(as_series=False))
-
-    def numbers(name: str) -> Ints:
-        return np.ascontiguousarray(pl.read_parquet(files[f"{name}.parquet"]).to_numpy(), np.int64)
-
     def tensors(name: str) -> dict[str, Tensor]:
         return safetensors.torch.load(files[f"{name}.safetensors"])
 
-    def restored(module: Module, name: str, device: torch.device = device) -> Module:
-        module.load_state_dict(tensors(name))
-        return module.to(device).eval()
+    def module(kind: Any, name: str) -> Any:
+        return restored(kind.like(state := tensors(name)), state, device)
 
-    graph = Graph(vocabulary("entities"), vocabulary("relations"), numbers("facts"))
-    if "types.parquet" in files:
-        graph = replace(graph, types=vocabulary("types"), typings=numbers("typings"))
-    held_out, folds = np.hsplit(numbers("held_out"), [len(FACT_COLUMNS)])
-    relations = 2 * len(graph.relations)
-    embedder = Embedder(len(graph.entities), relations, manifest["settings"]["encoder"])
-    _, size, width = tensors("quantizer")["codebooks"].shape
-    text = refinement = reranker = None
-    if "text.safetensors" in files:
-        text = restored(TextModel(tensors("text")["sentences"], relations), "text")
+    split, remarks = stored_graph(files)
+    refinement = reranker = None
     if "refiner.safetensors" in files:
-        refiner = restored(Refiner(len(tensors("refiner")["centres"]), relations), "refiner", torch.device("cpu"))
-        refinement = Refinement(PathRules(**safetensors.numpy.load(files["rules.safetensors"])), refiner)
+        state = tensors("refiner")
+        refiner = restored(Refiner(len(state["centres"]), 2 * len(split.graph.relations)), state, torch.device("cpu"))
+        as_trained = manifest["version"] < 3  # nothing could renumber the entities then
+        parts = part_of(np.arange(len(split.graph.entities))) if as_trained else numbers(files["parts.parquet"])[:, 0]
+        refinement = Refinement(PathRules(**safetensors.numpy.load(files["rules.safetensors"])), refiner, parts)
     if stored := manifest.get("reranker"):
         reranker = Reranker(
             stored["method"],
@@ -117,18 +94,20 @@ def load_model(folder: Path, device: torch.device) -> Model:
             [Probe(**probe) for probe in stored["probes"]],
         )
     return Model(
-        Split(graph, held_out, folds),
-        restored(Network(Shape(**manifest["retrieval"])), "retrieval"),
-        restored(embedder, "embedder"),
-        restored(Quantizer(width, size), "quantizer"),
-        numbers("codes"),
+        split,
+        restored(Network(Shape(**manifest["retrieval"])), tensors("retrieval"), device),
+        module(Embedder, "embedder"),
+        module(Quantizer, "quantizer"),
+        numbers(files["codes.parquet"]),
         manifest["settings"],
         manifest["validation"],
-        text,
+        module(TextModel, "text") if "text.safetensors" in files else None,
         Blend(**manifest["blend"]),
         refinement,
         _weights(manifest["weights"]),
         reranker,
+        remarks,
+        manifest.get("drift", {}),
     )
 
 
@@ -142,20 +121,6 @@ def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
 
 def _weights(stored: dict[str, Any]) -> Weights:
     return Weights(**stored | {"calibration": Calibration(**stored["calibration"])})
-
-
-def _data_hash(split: Split) -> str:
-    ids = repr((split.graph.entities.ids, split.graph.relations.ids)).encode()
-    return hashlib.sha256(ids + split.graph.facts.tobytes() + split.held_out.tobytes()).hexdigest()
-
-
-def _numbers_parquet(numbers: Ints, columns: list[str]) -> bytes:
-    return _parquet(pl.DataFrame(dict(zip(columns, numbers.T.astype(np.int32), strict=True))))
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    frame.write_parquet(buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 def _safetensors(tensors: dict[str, Tensor]) -> bytes:

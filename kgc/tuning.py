@@ -11,7 +11,7 @@ from kgc.model import Model, Refinement, Weights
 from kgc.pipeline import CANDIDATES, REFINED_PLACES, Sources, weighed
 from kgc.plan import MOST_HELD_OUT_QUERIES
 from kgc.progress import log
-from kgc.refine import Evidence, Examples, Judge, PathRules, train_refiner
+from kgc.refine import Evidence, Examples, Judge, PathRules, part_of, train_refiner
 from kgc.refine.weights import FEWEST_QUERIES
 from kgc.retrieval import Blend, Retriever, fit_blend
 
@@ -38,13 +38,13 @@ def tune(model: Model, budget: Budget, seed: int) -> Model:
 
     examples = Examples(candidates.top(REFINED_PLACES), features)
     refiner = train_refiner(examples, split.held_out_adjacency, budget.share(REFINER_SHARE), seed)
-    corrections = refiner.corrections(features, candidates.queries, held_out=True)
+    corrections = refiner.corrections(features, candidates.queries, part_of(candidates.queries[:, 0]))
     estimating = among(candidates.queries, split.queries(Fold.ESTIMATE))
     weighing = np.flatnonzero(~estimating)[:MOST_ALPHA_QUERIES]
     weights = tune_weights(split, candidates[weighing], corrections[weighing])
 
     figures = _estimate(split, candidates[estimating], corrections[estimating], weights) if estimating.any() else {}
-    refinement = Refinement(rules, refiner)
+    refinement = Refinement(rules, refiner, part_of(np.arange(len(split.graph.entities))))
     return replace(model, blend=blend, refinement=refinement, weights=weights, validation=model.validation | figures)
 
 

@@ -32,6 +32,15 @@ def shared(name):
     return SHARED / name
 
 
+def written(folder, content, name="facts.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
+def read(graph, **options):
+    return Source.read(graph, "train", ["valid", "test"], **options)
+
+
 def random_facts(entities, relations, count, seed=0):
     return np.unique(np.random.default_rng(seed).integers(0, [entities, relations, entities], (count, 3)), axis=0)
 

@@ -4,9 +4,34 @@ import io
 import logging
 import sys
 
-from kgc.cli.commands import app
+from typer import Typer
+
+from kgc.cli import asking, building
 from kgc.errors import KgcError
 from kgc.progress import console, log
+
+app = Typer(
+    help="Find what a knowledge graph is missing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    building.demo,
+    building.inspect,
+    building.train,
+    building.finetune,
+    building.update,
+    asking.complete,
+    asking.score,
+    asking.suggest,
+    asking.evaluate,
+    asking.embeddings,
+    building.export,
+    asking.serve,
+):
+    app.command()(command)
 
 
 class _ConsoleHandler(logging.Handler):

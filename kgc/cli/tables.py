@@ -4,9 +4,10 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Column, Table
 
-from kgc.answers import Completion, ScoredFact
+from kgc.answers import NO_EVIDENCE, Completion, Reason, ScoredFact, Suggestion, Update
 
 METRICS = {"mrr": "MRR", "hits@1": "H@1", "hits@3": "H@3", "hits@10": "H@10"}
 
@@ -21,17 +22,38 @@ def print_completion(completion: Completion) -> None:
     table = _table(["Answer", "Id"], ["Score", "Confidence", *traced])
     for answer in completion.answers:
         ranks = [str(standing.rank) for standing in answer.trace or []]
-        table.add_row(answer.name, answer.id, f"{answer.score:.2f}", f"{answer.confidence:.3f}", *ranks)
+        table.add_row(answer.name, answer.id, f"{answer.score:.2f}", _figure(answer.confidence), *ranks)
     console.print(table)
+    for answer in completion.answers:
+        if answer.evidence is not None:
+            _print_evidence(console, f"{answer.name}:", answer.evidence)
+    if completion.note:
+        console.print(f"{completion.note}.")
     console.print(f"Stages: {', '.join(completion.stages)}\n")
 
 
 def print_scores(facts: list[ScoredFact]) -> None:
     table = _table(["Head", "Relation", "Tail"], ["Confidence"])
     for fact in facts:
-        verdict = f"Error: {fact.error}" if fact.error else "known" if fact.known else f"{fact.confidence:.3f}"
+        verdict = f"Error: {fact.error}" if fact.error else "known" if fact.known else _figure(fact.confidence)
         table.add_row(fact.head, fact.relation, fact.tail, verdict)
     _console().print(table)
+
+
+def print_suggestions(suggestions: list[Suggestion]) -> None:
+    console = _console()
+    for each in suggestions:
+        fact = f"({each.head_name}, {each.relation_name}, {each.tail_name})"
+        _print_evidence(console, f"{each.confidence:.3f}  {fact}", each.evidence)
+
+
+def print_update(update: Update) -> None:
+    print(
+        f"Facts added: {update.added:,}; removed: {update.removed:,}; rejected: {update.rejected:,}. "
+        f"Entities new: {update.new_entities:,}; gone: {update.gone_entities:,}."
+    )
+    if update.already_held or update.not_held:
+        print(f"To add but there already: {update.already_held:,}; to remove but not there: {update.not_held:,}.")
 
 
 def print_report(report: dict[str, Any], relations: int = 15) -> None:
@@ -65,7 +87,21 @@ def print_summary(summary: dict[str, Any]) -> None:
     lines = ["Facts: {facts:,}; entities: {entities:,}; relations: {relations:,}".format(**summary)]
     if len(summary["splits"]) > 1:
         lines += [f"{name}: {count:,} facts" for name, count in summary["splits"].items()]
+    rows = summary["rows"]
+    lines.append(
+        f"Rows read: {sum(rows.values()):,}" + "".join(f"\n  {kind}: {count:,}" for kind, count in rows.items())
+    )
     print(*lines, *summary["notes"], sep="\n")
+
+
+def _print_evidence(console: Console, title: str, evidence: list[Reason]) -> None:
+    console.print(title, style="bold")
+    for line in [f"{reason.text} ({reason.kind}, {reason.strength:.2f})" for reason in evidence] or [NO_EVIDENCE]:
+        console.print(Padding(line, (0, 0, 0, 4), expand=False))
+
+
+def _figure(confidence: float | None) -> str:
+    return "unknown" if confidence is None else f"{confidence:.3f}"
 
 
 def _console() -> Console:

@@ -1,6 +1,7 @@
 """A trained RQ-VAE. A code has one digit a level, and each level quantises what the earlier ones left over."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 import torch
@@ -31,6 +32,11 @@ class Quantizer(nn.Module):
         self.codebooks = nn.Buffer(torch.zeros(LEVELS, size, width))
         self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(()))
 
+    @classmethod
+    def like(cls, state: dict[str, Tensor]) -> Self:
+        _, size, width = state["codebooks"].shape
+        return cls(width, size)
+
     def to_latents(self, vectors: Tensor) -> Tensor:
         return self.encoder((vectors - self.centre) / self.spread)
 
@@ -46,17 +52,22 @@ class Quantizer(nn.Module):
         return torch.stack(digits, 1).cpu().numpy()
 
     @torch.no_grad()
-    def unique_codes(self, vectors: Tensor) -> Ints:
-        """Of the vectors that share a nearest code, the first keeps it, and the others take the next free ones."""
+    def unique_codes(self, vectors: Tensor, taken: Ints | None = None) -> Ints:
+        """Of the vectors that share a nearest code, the first keeps it, and the others take the next free ones.
+
+        Codes repeat only when none is free, which takes a tiny graph that has grown a lot.
+        """
+        earlier = np.empty((0, LEVELS), np.int64) if taken is None else taken
         codes = self.nearest_codes(vectors)
-        taken = set(map(tuple, codes.tolist()))
+        distinct, keepers = np.unique(np.vstack([earlier, codes]), axis=0, return_index=True)
+        used = set(map(tuple, distinct.tolist()))
         latents, codebooks = self.to_latents(vectors).cpu().numpy(), self.codebooks.cpu().numpy()
-        keepers = np.unique(codes, axis=0, return_index=True)[1]
         searches: dict[bytes, Iterator[tuple[int, ...]]] = {}  # equal vectors, which may be thousands, share one
-        for row in np.setdiff1d(np.arange(len(codes)), keepers):
-            search = searches.setdefault(latents[row].tobytes(), _codes_by_closeness(latents[row], codebooks))
-            codes[row] = free = next(code for code in search if code not in taken)
-            taken.add(free)
+        for row in np.setdiff1d(np.arange(len(codes)), keepers - len(earlier)):
+            if len(used) < codebooks.shape[1] ** LEVELS:
+                search = searches.setdefault(latents[row].tobytes(), _codes_by_closeness(latents[row], codebooks))
+                codes[row] = free = next(code for code in search if code not in used)
+                used.add(free)
         return codes
 
     @torch.no_grad()

@@ -1,6 +1,6 @@
 """An encoder with its inputs and a link decoder: what gives one graph's entities their embeddings."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +30,12 @@ class Embedder(nn.Module):
         self.relations = nn.Parameter(0.3 * torch.randn(directed_relations, WIDTH))
         for parameter in self.output.weight, *self.profile_encoder.output.parameters():
             nn.init.zeros_(parameter)  # so that it starts as its free vectors
+
+    @classmethod
+    def like(cls, state: dict[str, Tensor]) -> Self:
+        return cls(
+            len(state["free_vectors"]), len(state["relations"]), "rrea" if "encoder.attention" in state else "gcn"
+        )
 
     def forward(self, links: Links) -> Tensor:
         """[entities, WIDTH]. Free vectors are dropped at times, so that an entity without one embeds well too."""

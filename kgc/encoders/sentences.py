@@ -41,7 +41,11 @@ def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tenso
     entities = graph.entities
     if entities.names == entities.ids and not any(entities.descriptions) and not len(graph.typings):
         return None
-    texts, places = np.unique(np.array(entity_texts(graph), object), return_inverse=True)
+    return encode_texts(entity_texts(graph), budget, device)
+
+
+def encode_texts(all_texts: list[str], budget: Budget, device: torch.device) -> Tensor | None:
+    texts, places = np.unique(np.array(all_texts, object), return_inverse=True)
     cores = torch.get_num_threads() if device.type == "cpu" else CORES_PER_GPU
     seconds = SECONDS_TO_LOAD + sum(map(len, texts)) / (CHARACTERS_PER_CORE_SECOND * cores)
     if seconds > budget.remaining:

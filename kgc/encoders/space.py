@@ -57,6 +57,10 @@ class Space:
             found.scores[rows] = np.take_along_axis(np.where(new, scores, -np.inf), first, 1)
         return found
 
+    def best_of(self, entities: Ints, queries: Ints, count: int) -> Ints:
+        _, places = faiss.knn(self.query_vectors(queries), self.table[entities], count, faiss.METRIC_INNER_PRODUCT)
+        return entities[places]
+
     @cached_property
     def _index(self) -> faiss.Index:
         index = faiss.IndexFlatIP(self.table.shape[1])

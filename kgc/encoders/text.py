@@ -1,5 +1,7 @@
 """What entities' texts say of their links: fixed sentence vectors, and a decoder that is trained on the graph."""
 
+from typing import Self
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -33,6 +35,10 @@ class TextModel(nn.Module):
         self.gates = nn.Parameter(torch.zeros(directed_relations, 2, HIDDEN))
         self.shortcuts = nn.Parameter(torch.zeros(directed_relations, 2, width))
         nn.init.zeros_(self.output.weight)
+
+    @classmethod
+    def like(cls, state: dict[str, Tensor]) -> Self:
+        return cls(state["sentences"], len(state["gates"]))
 
     def forward(self, vectors: Tensor, relations: Tensor) -> Tensor:
         gains, shifts = (SCALE * self.gates.index_select(0, relations)).unbind(1)

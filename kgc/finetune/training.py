@@ -11,7 +11,7 @@ from peft import get_peft_model_state_dict
 from torch import Tensor
 
 from kgc.budget import Budget
-from kgc.finetune.checkpoint import Checkpoint
+from kgc.checkpoint import Checkpoint
 from kgc.finetune.memory import Fit
 from kgc.finetune.objectives import Columns, Objective
 from kgc.optimizer import Optimizer

@@ -2,7 +2,7 @@
 
 from kgc.graph.adjacency import Adjacency, neighbours_of, targets_of
 from kgc.graph.distances import hops_between
-from kgc.graph.facts import Graph, Ints, Vocabulary, among, both_directions, distinct_queries, inverse
+from kgc.graph.facts import Graph, Ints, Vocabulary, among, as_facts, both_directions, distinct_queries, inverse
 from kgc.graph.holdout import Fold, Split
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Split",
     "Vocabulary",
     "among",
+    "as_facts",
     "both_directions",
     "distinct_queries",
     "hops_between",

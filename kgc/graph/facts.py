@@ -49,6 +49,10 @@ def both_directions(facts: Ints) -> Ints:
     return np.concatenate([forwards, forwards[:, ::-1] + [0, 1, 0]])
 
 
+def as_facts(edges: Ints) -> Ints:
+    return np.where(edges[:, 1:2] % 2, edges[:, ::-1], edges) // [1, 2, 1]
+
+
 def distinct_queries(edges: Ints) -> tuple[Ints, Ints]:
     """The sorted queries that these edges answer, and each edge's place among them."""
     _, first, places = np.unique(edges[:, 0] << 32 | edges[:, 1], return_index=True, return_inverse=True)

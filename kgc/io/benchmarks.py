@@ -25,10 +25,8 @@ DOWNLOADS = {
 }
 
 
-def locate(graph: str | Path) -> Path:
+def locate(graph: str | os.PathLike) -> Path:
     """The file or folder that a path or a benchmark's name stands for."""
-    if not isinstance(graph, str | os.PathLike):
-        raise InputError(f"a graph is a path or a benchmark's name, not a {type(graph).__name__}")
     if Path(graph).exists():
         return Path(graph)
     name = str(graph).lower()

@@ -1,148 +1,210 @@
-"""Which columns of a table are head, relation and tail."""
+"""Which columns of a table are head, relation and tail, and which of its rows are facts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TypeAlias
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
 
 from kgc.errors import InputError
-from kgc.io.tables import Row, read_rows
-from kgc.progress import log
+from kgc.io.contents import ROLES, Contents
+from kgc.io.entities import ID_COLUMNS, entity_rows
+from kgc.io.headers import FACT_COLUMNS, Header
+from kgc.io.tables import Table, clean
 
-Triple: TypeAlias = tuple[str, str, str]
-
-COLUMN_NAMES = (  # for each role, by precedence
-    ("head", "subject", "source", "from", ":start_id", "_start"),
-    ("predicate", "relation", ":type", "_type", "type", "label"),
-    ("tail", "object", "target", "to", ":end_id", "_end"),
-)
-MOST_TITLE_ROWS = 20
-OTHER_FORMATS = {".json", ".jsonl", ".nq", ".nt", ".owl", ".parquet", ".rdf", ".ttl", ".xls", ".xlsx", ".xml", ".zip"}
+MOST_TITLE_ROWS, MOST_LISTED_LINES = 20, 10
+TRUE = ["true", "t", "yes", "y", "1"]
+SETTLING = "name them head, relation and tail in a header, or choose them as in --columns 1,3,2"
 
 
 @dataclass
 class FactTable:
-    path: Path
-    rows: list[Row]  # of three cells each, some of which may be empty
-    has_header: bool
-    notes: list[str] = field(default_factory=list)
+    body: Table
+    facts: pl.DataFrame  # a row for each of the body's, in which cells may be empty
+    header: Header | None = None
+    may_have_header: bool = False  # one of unknown names, which only the other rows can tell
+    rest: Contents = field(default_factory=Contents)  # what the other rows hold
 
     @classmethod
-    def read(cls, path: Path, titles: bool = True) -> "FactTable":
-        if _extension(path) in OTHER_FORMATS:
-            raise InputError(f"{path}: {_extension(path)} files cannot be read; save the facts as CSV or TSV")
-        rows = read_rows(path, columns=3)
-        for start, row in enumerate(rows[:MOST_TITLE_ROWS]):
-            below_facts = any(len(above.cells) == len(row.cells) and not _is_title(above) for above in rows[:start])
-            if not below_facts and (columns := _named_columns(row, rows[start + 1 : start + 2])):
-                table = cls._below_header(path, rows[start:], columns)
+    def of(cls, table: Table, columns: Sequence[str] | None = None, titles: bool = True) -> Self:
+        """`columns` are names, numbers from 1, or for the relation `=` and the id that all facts share."""
+        if columns:
+            start, found = cls._chosen(table, columns)
+        elif named := named_header(table):
+            start, header, places = named
+            found = cls._below(header, table[start + 1 :], places)
+        else:
+            rows = range(min(len(table), MOST_TITLE_ROWS))
+            starts = [place for place in rows if not _is_title(table.row(place))]
+            if not starts:
+                raise InputError(
+                    f"{table.where(0)}: three columns are needed: head, relation and tail. "
+                    "If all facts have one relation, name it as in --columns 1,=knows,2"
+                )
+            start = starts[0] if titles and not table.has_header else 0
+            found = cls._by_position(table[start:])
+        found.rest.rows += Counter({"header or title": start, "empty": table.empty_rows})
+        if start:
+            above = f"{table.unit} {table.lines[start]}"
+            found.rest.notes.append(f"{table.name}: passed over the rows above {above}, which are no facts")
+        return found
+
+    @classmethod
+    def _below(cls, header: Header, body: Table, places: Sequence[int | str]) -> Self:
+        if len(body) and (body.widths == len(header.names) + 1).all() and _counts_rows(body):
+            header, places = Header(["", *header.names], ["", *header.keys]), _shifted(places)  # R names no row numbers
+        body.refuse_wider(len(header.names), "is a separator not quoted?")
+        facts = _picked(body, places, header)
+        found = cls(body, facts, header, rest=Contents(rows=Counter({"header or title": 1})))
+        repeats = [
+            pl.col(role) == header.names[at] for role, at in zip(ROLES, places, strict=True) if isinstance(at, int)
+        ]
+        found._set_aside(facts.select(pl.all_horizontal(repeats)).to_series(), "header or title")  # of joined files
+
+        if header.find(ID_COLUMNS) is not None and header.find(("_start", "start.id")) is not None:
+            nodes = found._set_aside(found.facts.select(pl.all_horizontal(pl.all() == "")).to_series())
+            found.rest = Contents.join([found.rest, entity_rows(header, nodes)])
+        if (negated := header.find(("negated",))) is not None:
+            denials = found._set_aside(found.body.column(negated).str.to_lowercase().is_in(TRUE), "negated")
+            found._note_rows(denials, "as negated")
+        others = ((at, name) for at, name in enumerate(header.names) if name and at not in (*places, negated))
+        if ignored := [name for at, name in others if (found.body.column(at) != "").any()]:
+            found.rest.notes.append(f"{body.name}: ignored, as no part of a fact: {', '.join(ignored)}")
+        return found
+
+    @classmethod
+    def _by_position(cls, table: Table) -> Self:
+        first = int(table.widths[0] > 3 and not table.row(0)[0] and _counts_rows(table[1:]))
+        table.refuse_wider(first + 3, SETTLING.replace("them", "the columns", 1))
+        found = cls(table, _picked(table, range(first, first + 3)), may_have_header=True)
+        if first or table.has_header:
+            found.drop_first_row()
+        return found
+
+    @classmethod
+    def _chosen(cls, table: Table, columns: Sequence[str]) -> tuple[int, Self]:
+        for start in range(min(len(table), MOST_TITLE_ROWS)):
+            header = Header.of(table[start:])
+            places = [_place(header, column) for column in columns]
+            if None not in places:
                 break
         else:
-            starts = [place for place, row in enumerate(rows[:MOST_TITLE_ROWS]) if not _is_title(row)]
-            if not starts:
-                raise InputError(f"{path}, line {rows[0].line}: three columns are needed: head, relation and tail")
-            start = starts[0] if titles else 0
-            table = cls._by_position(path, rows[start:])
-        if start:
-            table.notes.append(f"{path}: passed over the rows above line {rows[start].line}, which are no facts")
-        return table
+            raise InputError(f"{table.name} has no columns {', '.join(columns)}; its first row is {table.row(0)}")
+        chosen = [place for place in places if place is not None]
+        keys = {header.keys[place] for place in chosen if isinstance(place, int)}
+        by_name = not all(column.isdecimal() or column.startswith("=") for column in columns)
+        if by_name or table.has_header or keys <= {key for role in FACT_COLUMNS for key in role}:
+            return start, cls._below(header, table[start + 1 :], chosen)
+        found = cls(table[start:], _picked(table[start:], chosen))
+        if not isinstance(chosen[1], str) and len(found.facts) > 1 and found.starts_apart([found]):
+            found.drop_first_row(check=False)
+        return start, found
 
-    @classmethod
-    def _below_header(cls, path: Path, rows: list[Row], columns: list[int]) -> "FactTable":
-        header, *body = rows
-        names = [name.lower() for name in header.cells]
-        if "negated" in names:
-            raise InputError(f"{path} has a column 'negated'; remove the rows that are not facts, and the column")
-        _refuse_wider(path, body, len(names))
-        body = [row for row in body if row.cells != header.cells]  # files joined end to end repeat it
-        ignored = [name for column, name in enumerate(header.cells) if name and column not in columns]
-        notes = [f"{path}: ignored, as no part of a fact: {', '.join(ignored)}"] if ignored else []
-        return cls(path, _picked(body, columns), True, notes)
+    def starts_apart(self, tables: Sequence["FactTable"]) -> bool:
+        """Whether the values of its first row stand in none of the tables' later rows."""
+        among = pl.any_horizontal(pl.all().is_in(self.facts.row(0))).any()
+        return not any(
+            table.facts[int(table.may_have_header or table is self) :].select(among).item() for table in tables
+        )
 
-    @classmethod
-    def _by_position(cls, path: Path, rows: list[Row]) -> "FactTable":
-        first = 1 if _has_row_numbers(rows) else 0
-        _refuse_wider(path, rows, first + 3, "; name the columns head, relation and tail in a header")
-        return cls(path, _picked(rows, range(first, first + 3)), False)
+    def drop_first_row(self, check: bool = True) -> None:
+        names = self.facts.row(0)
+        self.rest.notes.append(f"{self.body.where(0)}: took ({', '.join(names)}) for a header")
+        self._set_aside(pl.Series(np.arange(len(self.facts)) == 0), "header or title")
+        self.may_have_header = False
+        heads, relations, tails = (column.n_unique() for column in self.facts)
+        if check and (relations > 2 * min(heads, tails) or names[1].lower() in FACT_COLUMNS[0] + FACT_COLUMNS[2]):
+            raise InputError(f"{self.body.name}: of its columns, {names[1]!r} does not look like relations; {SETTLING}")
 
-    def triples(self) -> list[Triple]:
-        """The complete rows. The others are noted."""
-        if gaps := [str(row.line) for row in self.rows if not all(row.cells)]:
-            lines = ", ".join(gaps[:10]) + (", ..." if len(gaps) > 10 else "")
-            share = f"{len(gaps)} of {len(self.rows)} rows"
-            self.notes.append(f"{self.path}: left out for an empty or missing cell: {share}, at line {lines}")
-        triples = [(head, relation, tail) for _, (head, relation, tail) in self.rows if head and relation and tail]
-        if not triples:
-            raise InputError(f"{self.path} holds no fact")
-        return triples
+    def contents(self) -> Contents:
+        """With the complete rows. The others are noted."""
+        gaps = self._set_aside(self.facts.select(pl.any_horizontal(pl.all() == "")).to_series(), "incomplete")
+        self._note_rows(gaps, "for an empty or missing cell")
+        return replace(
+            self.rest, facts=self.facts, has_verdicts=self.verdicts is not None and (self.verdicts != "").any()
+        )
 
+    @property
+    def verdicts(self) -> pl.Series | None:
+        place = self.header.find(("verdict",)) if self.header else None
+        return None if place is None else self.body.column(place).str.to_lowercase()
 
-def read_queries(path: Path) -> list[Triple]:
-    """Every row, also one that cannot be answered. A first row without `?` above rows with one is a header."""
-    table = FactTable.read(path, titles=False)
-    rows = [(head, relation, tail) for _, (head, relation, tail) in table.rows]
-    later_cells = {cell for row in rows[1:] for cell in row}
-    if not table.has_header and "?" in later_cells and all(rows[0]) and later_cells.isdisjoint(rows[0]):
-        log.warning("%s: took the first row (%s) for a header", path, ", ".join(rows.pop(0)))
-    if not rows:
-        raise InputError(f"{path} holds no query")
-    return rows
+    def _set_aside(self, rows: pl.Series, reason: str | None = None) -> Table:
+        chosen = rows.to_numpy()
+        aside, self.body, self.facts = self.body[chosen], self.body[~chosen], self.facts.filter(~rows)
+        if reason:
+            self.rest.rows[reason] += len(aside)
+        return aside
 
-
-def read_facts_to_score(path: Path) -> list[Triple]:
-    """Every row, also one that cannot be scored. Only a header of known column names is taken for one."""
-    rows = [(head, relation, tail) for _, (head, relation, tail) in FactTable.read(path, titles=False).rows]
-    if not rows:
-        raise InputError(f"{path} holds no fact")
-    return rows
+    def _note_rows(self, rows: Table, cause: str) -> None:
+        if len(rows):
+            lines = ", ".join(map(str, rows.lines[:MOST_LISTED_LINES])) + ", ..." * (len(rows) > MOST_LISTED_LINES)
+            share = f"{len(rows)} of {len(rows) + len(self.body)} rows"
+            self.rest.notes.append(f"{rows.name}: left out {cause}: {share}, at {rows.unit} {lines}")
 
 
-def drop_unknown_headers(tables: Sequence[FactTable]) -> None:
-    """A first row whose values occur nowhere else, in its file or those beside it, is a header."""
-    if all(table.has_header for table in tables):
-        return
-    values = {cell for table in tables for row in table.rows[1:] for cell in row.cells}
+def parse_columns(columns: str | Sequence[str | int] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    parts = [clean(str(part)) for part in (columns.split(",") if isinstance(columns, str) else columns)]
+    if len(set(parts)) != 3 or len(parts) != 3 or not all(part.lstrip("=") for part in parts):
+        raise InputError(
+            f"give three columns, for head, relation and tail, as in 1,3,2 or from,=knows,to; not {columns}"
+        )
+    return parts
+
+
+def named_header(table: Table) -> tuple[int, Header, list[int]] | None:
+    """The place of a header of known names, unless it stands below what may be facts."""
+    for start in range(min(len(table), MOST_TITLE_ROWS)):
+        header = Header.of(table[start:])
+        if places := header.fact_columns():
+            above = map(table.row, range(start))
+            if all(len(row) != len(header.names) or _is_title(row) for row in above):
+                return start, header, places
+    return None
+
+
+def drop_unknown_headers(tables: Sequence[FactTable], known: Sequence[Collection[str]] = ()) -> None:
+    """A first row is a header if its values occur nowhere else: in its file, those beside it, or the `known` ids."""
     for table in tables:
-        if not table.has_header and len(table.rows) > 1 and values.isdisjoint(table.rows[0].cells):
-            header = table.rows.pop(0)
-            table.notes.append(f"{table.path}: took line {header.line} ({', '.join(header.cells)}) for a header")
-            heads, relations, tails = (len({row.cells[column] for row in table.rows}) for column in range(3))
-            middle = header.cells[1].lower()
-            if relations > 2 * min(heads, tails) or middle in COLUMN_NAMES[0] + COLUMN_NAMES[2]:
-                raise InputError(
-                    f"{table.path}: the middle column, {header.cells[1]!r}, does not look like relations; "
-                    "name the columns head, relation and tail"
-                )
+        doubtful = table.may_have_header and len(table.facts) > 1
+        if (
+            doubtful
+            and not any(id_ in ids for id_ in table.facts.row(0) for ids in known)
+            and table.starts_apart(tables)
+        ):
+            table.drop_first_row()
 
 
-def _extension(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _place(header: Header, column: str) -> int | str | None:
+    names = [name.lower() for name in header.names]
+    if column.startswith("="):
+        return column[1:]
+    if column.isdecimal():
+        return int(column) - 1 if 0 < int(column) <= len(names) else None
+    return names.index(column.lower()) if column.lower() in names else None
 
 
-def _named_columns(header: Row, body: list[Row]) -> list[int] | None:
-    names = [name.lower().lstrip("# ") for name in header.cells]
-    if "type" in names and "label" in names and body:
-        column = names.index("type")
-        if body[0].cells[column : column + 1] in (["Directed"], ["Undirected"]):  # Gephi's meaning of Type
-            names[column] = ""
-    columns = [[names.index(name) for name in role if name in names] for role in COLUMN_NAMES]
-    return [found[0] for found in columns] if all(columns) else None
+def _shifted(places: Sequence[int | str]) -> list[int | str]:
+    return [place + 1 if isinstance(place, int) else place for place in places]
 
 
-def _is_title(row: Row) -> bool:
-    return sum(map(bool, row.cells)) < 3 or row.cells[0].startswith("# ")
+def _picked(body: Table, places: Sequence[int | str], header: Header | None = None) -> pl.DataFrame:
+    def column(place: int | str) -> pl.Series:
+        if isinstance(place, str):
+            return pl.repeat(place, len(body), dtype=pl.String, eager=True)
+        return header.ids(body, place) if header else body.column(place)
+
+    return pl.DataFrame(dict(zip(ROLES, map(column, places), strict=True)))
 
 
-def _has_row_numbers(rows: list[Row]) -> bool:
-    numbers = [row.cells[0] for row in rows[1:]]
-    return len(rows[0].cells) > 3 and not rows[0].cells[0] and all(map(str.isdigit, numbers))
+def _is_title(row: list[str]) -> bool:
+    return sum(map(bool, row)) < 3 or row[0].startswith("# ")
 
 
-def _refuse_wider(path: Path, rows: list[Row], width: int, remedy: str = "; is a separator not quoted?") -> None:
-    for row in rows:
-        if len(row.cells) > width and any(row.cells[width:]):
-            raise InputError(f"{path}, line {row.line}: {len(row.cells)} cells, where {width} are expected{remedy}")
-
-
-def _picked(rows: list[Row], columns: Sequence[int]) -> list[Row]:
-    return [Row(line, [cells[column] if column < len(cells) else "" for column in columns]) for line, cells in rows]
+def _counts_rows(body: Table) -> bool:
+    numbers = body.column(0)
+    return bool(numbers.str.contains(r"^\d+$").all() and numbers.is_unique().all())

@@ -1,106 +1,114 @@
-"""Delimited text files to rows of cells."""
+"""Rows of text cells, whatever format they came from."""
 
-import csv
-import gzip
-import io
-import math
 import unicodedata
-import zlib
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
 
-import charset_normalizer
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from kgc.errors import InputError
+from kgc.graph import Ints
 
-SEPARATORS = "\t,;|"
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # by precedence
-MOST_GARBLE = 0.3  # any bytes decode as Windows-1252, but other encodings mostly come out garbled
-SAMPLED_LINES = 200
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+CELLS_AT_ONCE = 1 << 18
 
 
 def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def read_rows(path: Path, columns: int) -> list[Row]:
-    """The rows that are not empty, trimmed and in NFC. `columns` is the fewest that the table should have."""
-    text = unicodedata.normalize("NFC", _read_text(path))
-    separator = _separator(text, columns)
-    rows = list(_parse(path, text, separator, quoted=_is_quoted(text) if separator == "\t" else separator != " "))
-    if not rows:
-        raise InputError(f"{path} is empty")
-    return rows
+def cleaned(texts: pl.Series) -> pl.Series:
+    texts = texts.str.strip_chars()
+    return texts if (texts.str.len_bytes() == texts.str.len_chars()).all() else texts.str.normalize("NFC")
 
 
-def _read_text(path: Path) -> str:
-    try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-    fitting = charset_normalizer.from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    decoded = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{path} is not a text table; save it as CSV or TSV in UTF-8")
-    if decoded.encoding == "cp1252" and decoded.chaos > MOST_GARBLE:
-        raise InputError(f"{path} is in neither UTF-8, UTF-16 nor Windows-1252; save it as UTF-8")
-    return str(decoded)
+@dataclass(frozen=True)
+class Table:
+    """The rows that are not empty, trimmed and in NFC. They may differ in length, and share one series of cells."""
+
+    name: str
+    cells: pl.Series  # the first is empty, and stands for every missing one
+    starts: Ints
+    widths: Ints
+    spans: Ints  # each row's width without its trailing empty cells
+    lines: Ints
+    unit: str = "line"
+    empty_rows: int = 0
+    stride: int = 1
+    has_header: bool = False  # whether its format says so
+    for_spreadsheets: bool = False
+
+    @classmethod
+    def of_rows(cls, name: str, rows: Iterable[Sequence[str]], unit: str = "line", multiline: bool = False) -> Self:
+        """With `multiline`, a line break in a cell is one of the file's."""
+        parts, figures, cell, line, empty_rows = [pl.Series([""])], [], 1, 1, 0
+        for chunk in _chunks(rows):
+            raw = pl.Series(list(chain.from_iterable(chunk)), dtype=pl.String)
+            widths = np.fromiter(map(len, chunk), np.int64)
+            ends, heights = widths.cumsum(), np.ones_like(widths)
+            if multiline:
+                breaks = np.append(0, raw.str.count_matches("\n", literal=True).cum_sum()).astype(np.int64)
+                heights += breaks[ends] - breaks[ends - widths]
+            parts.append(cleaned(raw))
+            last_filled = np.maximum.accumulate(np.append(0, (parts[-1] != "").to_numpy() * np.arange(1, len(raw) + 1)))
+            spans = last_filled[ends] - (ends - widths)
+            figures.append(
+                np.stack([cell + ends - widths, widths, spans, line + heights.cumsum() - heights])[:, spans > 0]
+            )
+            cell, line = cell + len(raw), line + int(heights.sum())
+            empty_rows += int((spans <= 0).sum())
+        starts, widths, spans, lines = np.hstack(figures)
+        return cls(name, pl.concat(parts, rechunk=True), starts, widths, spans, lines, unit, empty_rows)
+
+    @classmethod
+    def of_columns(cls, name: str, columns: Sequence[pl.Series]) -> Self:
+        """The columns' names are row 0."""
+        stacked = [cleaned(pl.concat([pl.Series([each.name]), each.fill_null("")])) for each in columns]
+        rows = np.arange(len(stacked[0]) if stacked else 0)
+        spans = np.zeros_like(rows)
+        for width, column in enumerate(stacked, 1):
+            spans[(column != "").to_numpy()] = width
+        cells, widths = pl.concat([pl.Series([""]), *stacked], rechunk=True), np.full_like(rows, len(stacked))
+        whole = cls(name, cells, rows + 1, widths, spans, rows, "row", int((spans == 0).sum()), len(rows), True)
+        return whole[spans > 0]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> Self:
+        starts, widths, spans, lines = (each[rows] for each in (self.starts, self.widths, self.spans, self.lines))
+        return replace(self, starts=starts, widths=widths, spans=spans, lines=lines)
+
+    def under(self, header: list[str]) -> Self:
+        """With a header that was kept elsewhere."""
+        firsts = len(self.cells), len(header), len(header), 0
+        starts, widths, spans, lines = map(np.append, firsts, (self.starts, self.widths, self.spans, self.lines))
+        cells = pl.concat([self.cells, pl.Series(header)], rechunk=True)
+        return replace(self, cells=cells, starts=starts, widths=widths, spans=spans, lines=lines, has_header=True)
+
+    def row(self, place: int) -> list[str]:
+        return self.cells.gather(self.starts[place] + self.stride * np.arange(self.widths[place])).to_list()
+
+    def column(self, place: int) -> pl.Series:
+        return self.cells.gather(np.where(place < self.widths, self.starts + self.stride * place, 0))
+
+    def where(self, place: int) -> str:
+        return f"{self.name}, {self.unit} {self.lines[place]}"
+
+    def refuse_wider(self, width: int, remedy: str) -> None:
+        for place in np.flatnonzero(self.spans > width)[:1]:
+            raise InputError(f"{self.where(place)}: {self.spans[place]} cells, where {width} are expected; {remedy}")
 
 
-def _separator(text: str, columns: int) -> str:
-    """The one that cuts most of the first lines into the same, sufficient number of cells."""
-    lines = [line[:10_000] for line in islice(io.StringIO(text, newline=None), SAMPLED_LINES) if line.strip()]
-
-    def widths(separator: str) -> Counter[int]:
-        quote = None if separator in "\t " else '"'
-        return Counter(len(next(csv.reader([line], delimiter=separator, quotechar=quote))) for line in lines)
-
-    def agreement(separator: str) -> int:
-        return max((count for width, count in widths(separator).items() if width >= columns), default=0)
-
-    if sum("\t" in line for line in lines) > len(lines) / 2:
-        return "\t"
-    best = max(SEPARATORS, key=agreement)
-    if agreement(best) <= len(lines) / 2 and widths(" ")[columns] > 0.9 * len(lines):
-        return " "
-    return best if agreement(best) else max(SEPARATORS, key=text.count)
-
-
-def _is_quoted(text: str) -> bool:
-    """Whether a tab-separated text uses CSV-style quoting. If it does not, its quotes are part of the ids."""
-    if '"' not in text:
-        return False
-    try:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter="\t", strict=True)
-        return not any("\t" in cell and "\n" in cell for row in rows for cell in row)
-    except csv.Error:
-        return False
-
-
-def _parse(path: Path, text: str, separator: str, quoted: bool) -> Iterator[Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=None),
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = 1
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if any(cells):
-                yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: a quote is not closed, or a cell is too long ({error})") from error
+def _chunks(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
+    chunk, size = [], 0
+    for row in rows:
+        chunk.append(row)
+        size += len(row) + 1
+        if size > CELLS_AT_ONCE:
+            yield chunk
+            chunk, size = [], 0
+    yield chunk

@@ -2,7 +2,7 @@
 
 from kgc.refine.evidence import Evidence
 from kgc.refine.paths import PathRules
-from kgc.refine.refiner import Examples, Refiner, train_refiner
+from kgc.refine.refiner import Examples, Refiner, part_of, train_refiner
 from kgc.refine.similar import Support, cosc_scores, similar_entity_support
 from kgc.refine.weights import Gain, Judge
 from kgc.refine.words import Words
@@ -17,6 +17,7 @@ __all__ = [
     "Support",
     "Words",
     "cosc_scores",
+    "part_of",
     "similar_entity_support",
     "train_refiner",
 ]

@@ -41,6 +41,22 @@ class PathRules(NamedTuple):
         number of direct edges and of two-step paths, with the paths through hubs counting less."""
         return across_threads(_evidence, (self, adjacency), queries, entities)
 
+    def paths_between(self, adjacency: Adjacency, entity: int, relation: int, goal: int) -> tuple[Ints, Ints, Floats]:
+        """Each path's body, its middle entity or -1, and the confidence of its rule for this relation."""
+        bodies, middles = _paths_between(adjacency, entity, goal).T
+        own = slice(*self.starts[relation : relation + 2])
+        places = np.searchsorted(self.bodies[own], bodies)
+        known = np.append(self.bodies[own], -1)[places] == bodies
+        return bodies, middles, np.append(self.confidences[own], 0)[places] * known
+
+    def of_one_step(self) -> Floats:
+        """[body's relation, implied relation]"""
+        size = len(self.starts) - 1
+        firsts, seconds = np.divmod(self.bodies, size + 1)
+        table, direct = np.zeros((size, size), np.float32), seconds == size
+        table[firsts[direct], np.repeat(np.arange(size), np.diff(self.starts))[direct]] = self.confidences[direct]
+        return table
+
 
 def _rules_for(adjacency: Adjacency, relation: int, entities: Ints) -> tuple[Ints, NDArray[np.float32]]:
     bodies, hits = np.unique(_bodies_that_held(adjacency, relation, entities), return_counts=True)
@@ -98,6 +114,14 @@ def _evidence(rules: PathRules, adjacency: Adjacency, queries: Ints, entities: I
         for neighbour in neighbours_of(adjacency, entity)[:MOST_EDGES]:
             latest[neighbour] = 0
     return found
+
+
+@routine
+def _paths_between(adjacency: Adjacency, entity: int, goal: int) -> Ints:
+    latest, links = np.zeros(len(adjacency.group_starts), np.uint32), np.empty((MOST_EDGES + 1, 2), np.uint32)
+    paths = np.empty((MOST_EDGES, 2), np.int64)
+    _mark_first_steps(adjacency, entity, latest, links)
+    return paths[: _list_paths(adjacency, goal, latest, links, paths)]
 
 
 @routine

@@ -48,11 +48,11 @@ class Refiner(nn.Module):
         self.members = nn.ModuleList(Member(features, directed_relations) for _ in range(MEMBERS))
 
     @torch.no_grad()
-    def corrections(self, features: Floats, queries: Ints, held_out: bool) -> Floats:
-        """[queries, places]: the members' mean, or for `held_out` queries the word of the one that never saw it."""
-        parts = zip(*(torch.from_numpy(rows).split(BATCH) for rows in (features, queries[:, 1].copy())), strict=True)
-        each = torch.cat([self._each(*part) for part in parts], 1).numpy()
-        return each[part_of(queries), np.arange(len(queries))] if held_out else each.mean(0)
+    def corrections(self, features: Floats, queries: Ints, parts: Ints | None = None) -> Floats:
+        """[queries, places]: the members' mean, or for held-out queries, given their `parts`, the fair member's."""
+        batches = zip(*(torch.from_numpy(rows).split(BATCH) for rows in (features, queries[:, 1].copy())), strict=True)
+        each = torch.cat([self._each(*batch) for batch in batches], 1).numpy()
+        return each.mean(0) if parts is None else each[parts, np.arange(len(queries))]
 
     def standardized(self, features: Tensor) -> Tensor:
         return ((features - self.centres) / self.spreads).clamp_(-8, 8)
@@ -62,8 +62,9 @@ class Refiner(nn.Module):
         return torch.stack([member(inputs, relations) for member in self.members])
 
 
-def part_of(queries: Ints) -> Ints:
-    return queries[:, 0] % MEMBERS
+def part_of(entities: Ints) -> Ints:
+    """By the numbers that they have in training."""
+    return entities % MEMBERS
 
 
 class Examples(NamedTuple):
@@ -87,7 +88,10 @@ def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: 
     relations = torch.tensor(candidates.queries[:, 1])
 
     useful = right.any(1)
-    seen = [torch.from_numpy(np.flatnonzero(useful & (part_of(candidates.queries) != part))) for part in range(MEMBERS)]
+    seen = [
+        torch.from_numpy(np.flatnonzero(useful & (part_of(candidates.queries[:, 0]) != part)))
+        for part in range(MEMBERS)
+    ]
     optimizer = Optimizer(refiner.parameters(), LEARNING_RATE, WEIGHT_DECAY)
     steps = max(EPOCHS * max(map(len, seen)) // BATCH, FEWEST_STEPS)
     for done in budget.steps(steps, "Training refinement"):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from kgc.candidates import Candidates
@@ -18,6 +19,7 @@ from kgc.retrieval.terrain import Terrain
 
 BATCH = 32
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 64, 1900  # from each space
+MOST_ALLOWED_SCORED = 1024  # by each source
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,20 @@ class Blend:
     @property
     def weights(self) -> Tensor:
         return torch.tensor([self.network, self.sampled, *self.spaces.values()])
+
+
+class Restriction(NamedTuple):
+    """Which answers are wanted. The others still take their share of the probability, so confidences stay true."""
+
+    allowed: Ints | None = None
+    rejected: Adjacency | None = None
+
+    def bars(self, queries: Ints, entities: Ints) -> NDArray[np.bool_]:
+        barred = np.zeros(entities.shape, bool) if self.allowed is None else ~np.isin(entities, self.allowed)
+        return barred if self.rejected is None else barred | self.rejected.holds(queries, entities)
+
+
+UNRESTRICTED = Restriction()
 
 
 class Pool(NamedTuple):
@@ -50,7 +66,14 @@ class Retriever:
         with torch.no_grad():
             self.profile_table = network.profile_encoder(self.terrain.profiles)
 
-    def retrieve(self, queries: Ints, count: int, admitted: Ints | None = None, wanted: int = 0) -> Candidates:
+    def retrieve(
+        self,
+        queries: Ints,
+        count: int,
+        admitted: Ints | None = None,
+        wanted: int = 0,
+        restriction: Restriction = UNRESTRICTED,
+    ) -> Candidates:
         """The `count` best new answers, scored by log-probability among all that were found.
 
         Each query's `admitted` entity is scored wherever it lies, and takes the last place if it earns none.
@@ -58,19 +81,23 @@ class Retriever:
         """
         if not len(queries):
             return Candidates.none_for(queries, count)
-        entities, opinions = self.pool(queries, admitted, wanted, count)
+        required = [] if admitted is None else [admitted]
+        if restriction.allowed is not None:
+            required += self._likeliest_among(restriction.allowed, queries, max(wanted, MOST_ALLOWED_SCORED))
+        entities, opinions = self.pool(queries, required, wanted, count)
         empty = entities < 0
         scores = (opinions @ self.blend.weights).masked_fill(empty, -torch.inf).log_softmax(1)
-        scores = scores.masked_fill(empty, -torch.inf)
+        empty |= torch.from_numpy(restriction.bars(queries, entities.numpy()))
+        entities, scores = entities.masked_fill(empty, -1), scores.masked_fill(empty, -torch.inf)
         priorities = scores if admitted is None else scores + 1e9 * (entities == torch.tensor(admitted)[:, None])
         best = priorities.topk(count).indices
         kept = scores.gather(1, best).double().numpy()
         return Candidates(queries, entities.gather(1, best).numpy(), kept).rescored(kept)
 
-    def pool(self, queries: Ints, admitted: Ints | None = None, wanted: int = 0, fewest_slots: int = 1) -> Pool:
+    def pool(self, queries: Ints, admitted: Sequence[Ints] = (), wanted: int = 0, fewest_slots: int = 1) -> Pool:
         neighbours = min(max(wanted, FEWEST_NEIGHBOURS), MOST_NEIGHBOURS)
         proposed = [space.nearest(queries, self.adjacency, neighbours).entities for space in self.spaces]
-        required = _distinct([*proposed, np.full(len(queries), -1) if admitted is None else admitted])
+        required = _distinct([*proposed, *admitted, np.full(len(queries), -1)])
         order = np.argsort(queries[:, 1], kind="stable")  # queries of one relation share work
         with reusing_freed_memory():
             batches = np.split(order, range(BATCH, len(order), BATCH))
@@ -86,6 +113,12 @@ class Retriever:
         of_spaces = (torch.from_numpy(space.scores(queries, nodes)) for space in self.spaces)
         opinions = torch.stack([joined("scores", 0), joined("sampled", 0).float(), *of_spaces], -1)
         return Pool(torch.from_numpy(np.where(self.adjacency.holds(queries, nodes), -1, nodes)), opinions)
+
+    def _likeliest_among(self, allowed: Ints, queries: Ints, count: int) -> list[Ints]:
+        """All of a short list. Of a long one, those with the most facts, and the nearest in each space."""
+        commonest = allowed[np.argsort(-self.adjacency.degrees[allowed], kind="stable")[:count]]
+        spaces = self.spaces if len(allowed) > count else []
+        return [np.tile(commonest, (len(queries), 1)), *(space.best_of(allowed, queries, count) for space in spaces)]
 
     @torch.inference_mode()
     def _propagate(self, queries: Ints, required: Ints) -> Scored:

@@ -1,5 +1,6 @@
 """Train the network: hide some facts, ask for them, and repeat."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from kgc.budget import Budget
 from kgc.candidates import Floats
+from kgc.checkpoint import Checkpoint
 from kgc.graph import Adjacency, Ints, Split, both_directions, distinct_queries
 from kgc.losses import answer_weights, ranking_losses
 from kgc.optimizer import Optimizer
@@ -33,38 +35,46 @@ class Lesson(NamedTuple):
     queries: Ints
 
 
-def train_network(split: Split, shape: Shape, budget: Budget, seed: int, device: torch.device) -> Network:
+def train_network(
+    split: Split, shape: Shape, budget: Budget, seed: int, device: torch.device, checkpoint: Checkpoint | None = None
+) -> Network:
     torch.manual_seed(seed)
-    adjacency = split.adjacency(split.fitting_facts)
-    network = Network(shape).to(device)
+    adjacency, checkpoint = split.adjacency(split.fitting_facts), checkpoint or Checkpoint()
+    network, rng = Network(shape).to(device), np.random.default_rng(seed)
     optimizer = Optimizer(network.parameters(), LEARNING_RATE)
-    recent_losses = np.full(shape.directed_relations, 2 * SOLVED_LOSS)
-    lessons = _lessons(split, recent_losses, np.random.default_rng(seed), device)
+    resumed = checkpoint.restore(optimizer)
+    rng.bit_generator.state = checkpoint.notes.get("rng", rng.bit_generator.state)
+    recent_losses = np.array(checkpoint.notes.get("losses", [2 * SOLVED_LOSS] * shape.directed_relations))
     steps = max(EPOCHS * len(adjacency.targets) // BATCH, FEWEST_STEPS)
     if not budget.limited:
         steps = min(steps, MOST_STEPS_WITHOUT_TIME_LIMIT)
-    for done in budget.steps(steps, "Training retrieval"):
-        lesson = next(lessons)
+    lessons: deque[Lesson] = deque()
+    for done in budget.steps(steps, "Training retrieval", optimizer.steps, resumed) if resumed < 1 else ():
+        if not lessons:  # between rounds, little else is to be kept
+            checkpoint.save_if_due(optimizer, done, rng=rng.bit_generator.state, losses=recent_losses.tolist())
+        while not lessons:
+            lessons.extend(_round(split, recent_losses, rng, device))
+        lesson = lessons.popleft()
         losses, asked = _losses(network, lesson, device), lesson.queries[:, 1]
         optimizer.minimize(losses.mean(), done)
         np.add.at(recent_losses, asked, FORGETTING * (losses.numpy(force=True) - recent_losses[asked]))
+    checkpoint.save_if_due(optimizer, 1.0)
     network.shape = shape.for_answering(adjacency)
     return network.eval()
 
 
-def _lessons(split: Split, recent_losses: Floats, rng: np.random.Generator, device: torch.device) -> Iterator[Lesson]:
+def _round(split: Split, recent_losses: Floats, rng: np.random.Generator, device: torch.device) -> Iterator[Lesson]:
     """Relations that are nearly solved, such as symmetric ones, are asked less often."""
     share = max(HIDDEN_SHARE, min(BATCH / len(split.fitting_facts), 0.2))  # a tiny graph hides more
-    while True:
-        shown, hidden = split.hide(share, rng)
-        asked = split.like_held_out(hidden, shown)
-        queries = rng.permutation(distinct_queries(both_directions(asked))[0])
-        chances = np.maximum(recent_losses[queries[:, 1]] / min(SOLVED_LOSS, recent_losses.mean()), LEAST_CHANCE)
-        queries = queries[rng.random(len(queries)) < chances][:QUERIES_PER_ROUND]
-        if len(queries):
-            terrain, answers = Terrain(split.adjacency(shown), device), split.adjacency(asked)
-            for batch in np.array_split(queries, max(len(queries) // BATCH, 1)):
-                yield Lesson(terrain, answers, batch)
+    shown, hidden = split.hide(share, rng)
+    asked = split.like_held_out(hidden, shown)
+    queries = rng.permutation(distinct_queries(both_directions(asked))[0])
+    chances = np.maximum(recent_losses[queries[:, 1]] / min(SOLVED_LOSS, recent_losses.mean()), LEAST_CHANCE)
+    queries = queries[rng.random(len(queries)) < chances][:QUERIES_PER_ROUND]
+    if len(queries):
+        terrain, answers = Terrain(split.adjacency(shown), device), split.adjacency(asked)
+        for batch in np.array_split(queries, max(len(queries) // BATCH, 1)):
+            yield Lesson(terrain, answers, batch)
 
 
 def _losses(network: Network, lesson: Lesson, device: torch.device) -> Tensor:

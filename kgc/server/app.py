@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 
 import kgc
 from kgc.server import schemas
-from kgc.server.desk import Complete, Desk, Score
+from kgc.server.desk import Desk, Score
 from kgc.server.guards import guard, token_checks
 
 PAGE = Path(__file__).with_name("page")
@@ -45,7 +45,7 @@ def create_app(completer: kgc.Completer, token: str | None = None, host: str = "
     @api.post("/complete", response_model=kgc.Completion)
     async def complete(request: schemas.CompleteRequest) -> JSONResponse:
         """The likeliest answers that the graph does not hold yet."""
-        [completion] = await desk.ask(Complete(request.k, request.trace), [request.row])
+        [completion] = await desk.ask(request.task, [request.row])
         if completion.error:
             raise HTTPException(422, completion.error)
         return JSONResponse(completion.to_dict())
@@ -53,7 +53,7 @@ def create_app(completer: kgc.Completer, token: str | None = None, host: str = "
     @api.post("/batch", response_model=schemas.Completions)
     async def batch(request: schemas.BatchRequest) -> JSONResponse:
         """One result for each query, in order. One that cannot be answered has an `error`."""
-        results = await desk.ask(Complete(request.k, request.trace), [query.row for query in request.queries])
+        results = await desk.ask(request.task, [query.row for query in request.queries])
         return JSONResponse({"results": [result.to_dict() for result in results]})
 
     @api.post("/score", response_model=schemas.ScoredFacts)

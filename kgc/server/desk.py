@@ -24,9 +24,12 @@ Row: TypeAlias = tuple[str, str, str]
 class Complete(NamedTuple):
     k: int
     trace: bool
+    explain: bool
+    type: tuple[str, ...] | None
+    allowed: tuple[str, ...] | None
 
     def __call__(self, completer: kgc.Completer, rows: list[Row]) -> Sequence[Any]:
-        return completer.complete_many(rows, k=self.k, trace=self.trace)
+        return completer.complete_many(rows, **self._asdict())
 
 
 class Score(NamedTuple):

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+from kgc.errors import InputError
 from kgc.server.desk import BusyError
 from kgc.server.schemas import MOST_BYTES
 
@@ -29,6 +30,10 @@ def guard(app: FastAPI, only_host: str | None) -> None:
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:
         return JSONResponse({"error": "; ".join(map(_described, error.errors()[:MOST_LISTED_FAULTS]))}, 422)
+
+    @app.exception_handler(InputError)
+    async def unusable(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"error": str(error)}, 422)
 
     @app.exception_handler(BusyError)
     async def busy(_: Request, __: BusyError) -> JSONResponse:

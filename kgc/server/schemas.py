@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from kgc.answers import UNKNOWN, Completion, Match, ScoredFact
-from kgc.server.desk import Row
+from kgc.server.desk import Complete, Row
 
 MOST_BYTES = 1 << 20
 MOST_ROWS, MOST_ANSWERS, MOST_ANSWERS_IN_A_BATCH, MOST_CHARACTERS = 1000, 1000, 100, 2000
@@ -34,15 +34,27 @@ class Fact(Query):
     tail: Text = Field()
 
 
-class CompleteRequest(Query):
+class _Options(_Request):
     k: int = Field(10, ge=1, le=MOST_ANSWERS, description="How many answers.")
     trace: bool = Field(False, description="Give each answer's rank and score after each stage.")
+    explain: bool = Field(False, description="Give the facts that support each answer.")
+    type: Text | list[Text] | None = Field(None, description="Answers must have this type, or one of these.")
+    allowed: list[Text] | None = Field(None, description="Answers must be among these entities.")
+
+    @property
+    def task(self) -> Complete:
+        types = [self.type] if isinstance(self.type, str) else self.type
+        type_, allowed = (None if names is None else tuple(names) for names in (types, self.allowed))
+        return Complete(self.k, self.trace, self.explain, type_, allowed)
 
 
-class BatchRequest(_Request):
+class CompleteRequest(_Options, Query):
+    pass
+
+
+class BatchRequest(_Options):
     queries: list[Query] = Field(max_length=MOST_ROWS, fail_fast=True)
     k: int = Field(10, ge=1, le=MOST_ANSWERS_IN_A_BATCH)
-    trace: bool = False
 
 
 class ScoreRequest(_Request):

@@ -105,3 +105,23 @@ def test_a_facts_file_gets_one_score_a_row(run, trained, tmp_path):
     assert results == [result.to_dict() for result in kgc.load(trained).score(facts)]
     assert ["confidence" in result for result in results] == [True, False, True]
     assert "unknown entity '?'" in run("score", trained, tmp_path / "facts.csv")
+
+
+def test_suggest_review_update_and_explain(run, model_copy, tmp_path):
+    run("suggest", model_copy, "-k", 5, "--relation", "borders", "-o", tmp_path / "list.csv")
+    assert run("inspect", tmp_path / "list.csv", "--facts").count('"borders"') == 5
+    (tmp_path / "types.csv").write_text("id,type\nLaos,inland\nChad,inland\n")
+    assert "added: 5" in run("update", model_copy, "--add", tmp_path / "list.csv", "--entities", tmp_path / "types.csv")
+    (tmp_path / "allowed.txt").write_text("Laos\nPeru\n")
+    query = "complete", model_copy, "--head", "Portugal", "--relation", "borders", "--explain"
+    assert "Laos:\n    No path or similar" in run(*query, "--type", "inland", "--allowed", tmp_path / "allowed.txt")
+    assert "-[borders]-" in run(*query)
+
+
+def test_the_report_is_one_page_in_which_names_stay_text(run, trained, tmp_path):
+    (tmp_path / "<b>.csv").write_text("Portugal,borders,Chile\nLaos,<script>,Chad\n")
+    report = json.loads(run("evaluate", trained, tmp_path / "<b>.csv", "-o", tmp_path / "report.html", "--json"))
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert f'<rect width="{report["relations"]["borders"]["mrr"]:.4f}"' in page
+    assert "&lt;script&gt;" in page
+    assert not any(text in page for text in ("<script", "<b>", "src=", "href="))

@@ -6,13 +6,14 @@ from hypothesis import given
 from support import CPU, ENTITIES, RELATIONS, all_queries, fact_arrays, random_facts, shared
 
 from kgc.budget import Budget
+from kgc.checkpoint import Checkpoint
 from kgc.encoders import Links, Space
 from kgc.encoders.gcn import convolve
 from kgc.encoders.profiles import Profiles
 from kgc.encoders.rrea import attend_to_reflections
 from kgc.graph import Adjacency, both_directions
 from kgc.plan import Plan
-from kgc.training import read_split, train_structure
+from kgc.training import Run, read_split
 
 
 def assert_same_with_gradients(ours, by_the_paper, inputs):
@@ -73,7 +74,7 @@ def test_the_nearest_answers_are_the_best_that_are_not_known(count):
 
 @pytest.mark.parametrize("encoder", ["gcn", "rrea"])
 def test_embeddings_and_their_codes_predict_real_links(encoder):
-    split = read_split(shared("data/umls"), 0, Budget())
-    *_, figures = train_structure(split, encoder, Plan.of(split), Budget(), 0, CPU)
+    split, _ = read_split(shared("data/umls"), 0, Budget())
+    *_, figures = Run(split, Plan.of(split), Checkpoint(), 0, CPU).structure(encoder)
     assert figures["embeddings_mrr"] > 0.55  # chance is 0.05
     assert figures["rebuilt_embeddings_mrr"] > 0.7 * figures["embeddings_mrr"]

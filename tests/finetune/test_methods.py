@@ -5,7 +5,8 @@ from support import CPU, save_tiny_llama, vocabulary
 
 from kgc.budget import Budget
 from kgc.candidates import Candidates
-from kgc.finetune import OBJECTIVES, Checkpoint, Fit, initial_embeddings, train_adapter
+from kgc.checkpoint import Checkpoint
+from kgc.finetune import OBJECTIVES, Fit, initial_embeddings, train_adapter
 from kgc.graph import Graph
 from kgc.prompts import Layout, Prompts
 from kgc.rerank import move_written_to_front
@@ -29,7 +30,7 @@ def test_cosc_learns_to_write_codes_and_its_stored_adapter_writes_them_too(tmp_p
     embeddings = initial_embeddings(network.get_input_embeddings().weight, torch.randn(2, 2, 8), prompts)
     adapted = add_adapter(network, prompts.new_tokens, embeddings)
     objective, fit = OBJECTIVES["cosc"](prompts, lists, right), Fit(2, 2, not tied, 0)
-    adapter = train_adapter(adapted, objective, fit, Budget(), 0, Checkpoint(None, ""))
+    adapter = train_adapter(adapted, objective, fit, Budget(), 0, Checkpoint())
     learned = [weight for name, weight in adapter.items() if "trainable_tokens" in name]
     assert len(learned) == (1 if tied else 2)
     assert not any(torch.allclose(rows.float(), embeddings, atol=0.01) for rows in learned)

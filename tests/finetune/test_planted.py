@@ -11,7 +11,8 @@ from support import CPU, vocabulary
 
 from kgc.budget import Budget
 from kgc.candidates import Candidates
-from kgc.finetune import OBJECTIVES, Checkpoint, Fit, initial_embeddings, train_adapter
+from kgc.checkpoint import Checkpoint
+from kgc.finetune import OBJECTIVES, Fit, initial_embeddings, train_adapter
 from kgc.graph import Graph, Split
 from kgc.plan import Plan
 from kgc.prompts import Layout, Prompts
@@ -56,7 +57,7 @@ def test_the_reranker_learns_to_read_codes(structure, tiny_llama):
     embeddings = initial_embeddings(network.get_input_embeddings().weight, codebooks, prompts)
     adapted = add_adapter(network, prompts.new_tokens, embeddings)
     objective = OBJECTIVES["verdict"](prompts, *shortlists(rng.integers(0, 144, 1200), rng))
-    train_adapter(adapted, objective, Fit(2, 2, False, 0), Budget(), 0, Checkpoint(None, ""))
+    train_adapter(adapted, objective, Fit(2, 2, False, 0), Budget(), 0, Checkpoint())
 
     asked, right = shortlists(rng.integers(144, ENTITIES, 500), rng)
     model = LocalModel(adapted.merge_and_unload())

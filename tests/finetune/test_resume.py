@@ -18,8 +18,8 @@ def stopped(trained, tiny_llama, tmp_path, monkeypatch, caplog):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("kgc.finetune.checkpoint.SECONDS_BETWEEN_SAVES", 0)
-        patch.setattr("kgc.finetune.checkpoint.MOST_SAVING_SHARE", float("inf"))
+        patch.setattr("kgc.checkpoint.SECONDS_BETWEEN_SAVES", 0)
+        patch.setattr("kgc.checkpoint.MOST_SAVING_SHARE", float("inf"))
         patch.setattr(Optimizer, "step", interrupted)
         kgc.load(trained).finetune(tiny_llama, beta=0.5, checkpoint=tmp_path / "checkpoint")
     caplog.set_level(logging.INFO, "kgc")

@@ -34,7 +34,7 @@ def test_each_held_out_query_is_in_exactly_one_fold():
 
 @pytest.mark.parametrize(("graph", "avoids"), [("fb15k-237", True), ("umls", False)])
 def test_training_asks_like_the_validation_facts(graph, avoids):
-    split = read_split(shared(f"data/{graph}"), 0, Budget())
+    split, _ = read_split(shared(f"data/{graph}"), 0, Budget())
     shown, hidden = split.hide(0.04, np.random.default_rng(0))
     asked = split.like_held_out(hidden, shown)
     assert split.avoids_joined_pairs == avoids

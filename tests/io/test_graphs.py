@@ -11,24 +11,16 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import shared
+from support import read, shared, written
 
 from kgc.demo import GRAPH
 from kgc.errors import InputError
 from kgc.io import benchmarks
 from kgc.io.graphs import Source
+from kgc.io.inspection import summary
 from kgc.io.tables import clean
 
 FACTS = [("007", "knows", "7"), ("NA", "knows", "007"), ("Zoë", "lives in", "NA")]
-
-
-def read(path):
-    return Source.read(path, "train", ["valid", "test"])
-
-
-def written(folder, content, name="facts.csv"):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return folder / name
 
 
 @pytest.mark.parametrize(
@@ -42,6 +34,8 @@ def written(folder, content, name="facts.csv"):
             "utf-16"
         ),
         ",0,1,2\n0,007,knows,7\n1,NA,knows,007\n2,Zoë,lives in,NA\n",
+        '"head" "relation" "tail"\n"1" "007" "knows" "7"\n"2" "NA" "knows" "007"\n"3" "Zoë" "lives in" "NA"\n',
+        "# made today\nhead|relation|tail|\n007|knows|7|\rNA|knows|007|\rhead|relation|tail|\rZoë|lives in|NA|",
         "Source,Target,Type,Label\n007,7,Directed,knows\nNA,007,Directed,knows\nZoë,NA,Directed,lives in\n",
     ],
 )
@@ -80,13 +74,17 @@ def test_rows_with_an_empty_cell_are_reported_by_line(tmp_path):
         ("a.csv.gz", gzip.compress(b"a,r,b\n" * 99)[:-9], "cannot be read"),
         ("a.csv", "from,to,rel\na,b,knows\nb,c,knows\n", "does not look like relations"),
         ("a.csv", "Москва,столица,Россия\n".encode("cp1251"), "save it as UTF-8"),
-        ("a.ttl", "<a> <r> <b> .", "save the facts as CSV or TSV"),
+        ("a.xls", "", "save it as CSV or .xlsx"),
+        ("a.xlsx", "a,r,b", "not a whole workbook"),
+        ("a.parquet", "PAR1", "not a whole Parquet file"),
+        ("a.jsonl", '["a", "r", "b"]\n["b", "r"', "line 2: this is not JSON Lines"),
+        ("a.json", '[{"head": "a", "relation": "r", "tail": "b"}]', "each line must be one object"),
         ("a.csv", "x,y,kind\n" + "".join(f"a{n},b{n},r\n" for n in range(9)), "does not look like relations"),
     ],
 )
 def test_bad_files_are_refused_by_name_and_cause(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
-        read(written(tmp_path, content, name))
+        read(written(tmp_path, content, name)).required("train")
 
 
 def test_row_order_changes_nothing(tmp_path):
@@ -106,12 +104,11 @@ def test_side_files_give_names_and_add_entities(tmp_path):
     assert entities.descriptions == ["", "one, two", ""]
 
 
-def test_table_samples():
+def test_every_sample():
     samples = shared("samples")
     cases = [line.split("\t")[:2] for line in (samples / "cases.tsv").read_text("utf-8").splitlines()[1:]]
-    tables = [case for case in cases if case[0].endswith((".csv", ".tsv", ".txt", ".gz", "splits"))]
-    assert len(tables) > 15
-    for name, expected in tables:
+    assert len(cases) > 25
+    for name, expected in cases:
         if expected == "refused":
             with pytest.raises(InputError, match=name):
                 read(samples / name)
@@ -122,9 +119,9 @@ def test_table_samples():
 
 def test_a_benchmark_is_found_by_name(monkeypatch):
     monkeypatch.setenv("KGC_DATA", str(shared("data")))
-    summary = read("FB15k-237").summary()
-    assert summary["splits"] == {"train": 272_115, "valid": 17_535, "test": 20_466}
-    assert (summary["entities"], summary["relations"]) == (14_541, 237)
+    found = summary(read("FB15k-237"))
+    assert found["splits"] == {"train": 272_115, "valid": 17_535, "test": 20_466}
+    assert (found["entities"], found["relations"]) == (14_541, 237)
 
 
 def test_a_benchmark_is_downloaded_once_and_checked(tmp_path, monkeypatch):

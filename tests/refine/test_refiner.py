@@ -5,7 +5,7 @@ from support import RELATIONS, graph_of, random_facts
 from kgc.budget import Budget
 from kgc.candidates import Candidates
 from kgc.graph import Split
-from kgc.refine import Examples, Judge, train_refiner
+from kgc.refine import Examples, Judge, part_of, train_refiner
 
 
 @pytest.mark.parametrize("signal", [0, 2])
@@ -18,8 +18,8 @@ def test_held_out_corrections_show_real_evidence_but_no_memorising(signal):
     features[..., 0] += signal * judge.right(before)
     refiner = train_refiner(Examples(before, features), split.held_out_adjacency, Budget(), seed=0)
     fair, memorised = (
-        judge.gain(before, before.corrected(refiner.corrections(features, queries, held_out)))
-        for held_out in (True, False)
+        judge.gain(before, before.corrected(refiner.corrections(features, queries, parts)))
+        for parts in (part_of(queries[:, 0]), None)
     )
     assert memorised.mrr > 0.5
     assert fair.mrr > 0.2 if signal else not fair.is_clear

@@ -49,7 +49,7 @@ $("#query").onsubmit = async (event) => {
   const asked = [$("#entity").value, $("#relation").value, "?"];
   say("Asking…");
   try {
-    const completion = await call("complete", { [given]: entity(), relation: relation(), trace: true });
+    const completion = await call("complete", { [given]: entity(), relation: relation(), trace: true, explain: true });
     const health = await call("health");
     if (turn === latest) show(given === "head" ? asked : asked.reverse(), completion, health);
   } catch (error) {
@@ -59,9 +59,9 @@ $("#query").onsubmit = async (event) => {
   }
 };
 
-function show(asked, { answers, stages }, health) {
+function show(asked, { answers, stages, note }, health) {
   $("#result").hidden = !answers.length;
-  say(answers.length ? "" : "There is no candidate beyond the facts that the graph holds.");
+  say(answers.length ? (note ?? "") : "There is no candidate beyond the facts that the graph holds.");
   if (!answers.length) return;
   const titles = answers[0].trace.map(({ stage }) => element("th", "number", STAGES[stage]));
   $("h2").textContent = `(${asked.join(", ")})`;
@@ -78,16 +78,22 @@ function absence(stages, health) {
     : "This service answers without a language model.";
 }
 
-function row({ id, name, confidence, trace }) {
-  const percent = confidence < 0.001 ? "< 0.1%" : `${(100 * confidence).toFixed(1)}%`;
-  const bar = Object.assign(element("progress", ""), { value: confidence, ariaHidden: "true" });
+function row({ id, name, confidence, trace, evidence }) {
+  const percent = confidence === null ? "unknown" : confidence < 0.001 ? "< 0.1%" : `${(100 * confidence).toFixed(1)}%`;
+  const bar = Object.assign(element("progress", ""), { value: confidence ?? 0, ariaHidden: "true" });
   const ranks = trace.map(({ rank, score }, place) => {
     const gained = place ? trace[place - 1].rank - rank : 0;
     const change = element("span", gained > 0 ? "up" : "down", gained ? `(${gained > 0 ? "▲" : "▼"}${Math.abs(gained)}) ` : "");
     return Object.assign(element("td", "number", change, String(rank)), { title: `score ${score}` });
   });
-  const named = element("td", "name", element("bdi", "", name), element("small", "", id === name ? "" : id));
+  const named = element("td", "name", element("bdi", "", name), element("small", "", id === name ? "" : id), reasons(evidence));
   return element("tr", "", named, element("td", "confidence", bar, percent), ...ranks);
+}
+
+function reasons(evidence) {
+  if (!evidence.length) return element("small", "", "No path or similar entity supports this.");
+  const items = evidence.map(({ text }) => element("li", "", text));
+  return element("details", "", element("summary", "", `Evidence (${items.length})`), element("ul", "", ...items));
 }
 
 lookup("relation", "", 1); // asks for the token at once, if one is needed
