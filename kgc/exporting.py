@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from kgc.answers import NO_EVIDENCE, UNKNOWN, Completion, Reason, ScoredFact, Suggestion
+from kgc.io.contents import ROLES
 from kgc.io.results import check_result_path, json_lines, write_file, write_table
 
 Result: TypeAlias = Completion | ScoredFact | Suggestion
 
 FIGURES = ("score", "confidence", "tail_confidence", "head_confidence")
 TYPES = dict.fromkeys(FIGURES, pl.Float64) | {"query": pl.Int64, "rank": pl.Int64, "known": pl.Boolean}
-ALWAYS = ("head", "relation", "tail", "confidence")
+ALWAYS = (*ROLES, "confidence")
 
 
 def to_frame(results: Iterable[Result]) -> pl.DataFrame:
@@ -36,7 +37,7 @@ def _rows(number: int, result: Result) -> Iterator[dict[str, Any]]:
     if isinstance(result, Suggestion):
         yield {"verdict": "", **vars(result), "evidence": _sentences(result.evidence)}
         return
-    fact = dict(zip(ALWAYS, result.ids or (result.head, result.relation, result.tail), strict=False))
+    fact = {role: getattr(result.ids or result, role) for role in ROLES}
     remarks = {"stages": " ".join(result.stages) or None, "note": result.note, "error": result.error}
     if isinstance(result, ScoredFact):
         yield fact | {name: getattr(result, name) for name in ("known", *FIGURES)} | remarks

@@ -59,7 +59,7 @@ def test_a_reviewed_list_is_fed_back(trained, suggested, tmp_path):
     model.save(tmp_path / "model")
     model = kgc.load(tmp_path / "model")
     assert [each.known for each in model.score([accepted, rejected, undecided])] == [True, False, False]
-    assert {accepted, rejected, undecided} & set(map(fact_of, model.suggest(20))) == {undecided}
+    assert {accepted, rejected, undecided} & set(map(fact_of, model.suggest(100))) == {undecided}
     assert rejected[2] not in [answer.id for answer in model.complete(rejected[0], relation=rejected[1]).answers]
     assert rejected[0] not in [answer.id for answer in model.complete(tail=rejected[2], relation=rejected[1]).answers]
     with pytest.raises(InputError, match="line 2: a verdict is yes, no or empty, not 'maybe'"):

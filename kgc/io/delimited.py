@@ -21,7 +21,7 @@ def read_delimited(path: Path, columns: int) -> Table:
     text = read_text(path)
     lines = [line[:10_000] for line in islice(_lines(text[:SAMPLED_CHARACTERS]), SAMPLED_LINES) if line.strip()]
     separator = _separator(lines, columns) if columns > 1 else "\t"
-    quoted = _is_quoted(text) if separator == "\t" else separator != " " or _starts_quoted(lines)
+    quoted = _is_quoted(text, lines) if separator == "\t" else separator != " " or _starts_quoted(lines)
     table = Table.of_rows(str(path), _parse(path, text, separator, quoted), multiline=quoted and '"' in text)
     return replace(table, for_spreadsheets=True)
 
@@ -57,14 +57,19 @@ def _starts_quoted(lines: list[str]) -> bool:
     return bool(lines) and lines[0].startswith('"') and '" "' in lines[0]
 
 
-def _is_quoted(text: str) -> bool:
+def _is_quoted(text: str, lines: list[str]) -> bool:
     """Whether a tab-separated text uses CSV-style quoting. If it does not, its quotes are part of the ids."""
     if not text.startswith('"') and '\t"' not in text and '\n"' not in text and '\r"' not in text:
         return False
     try:
         reader = csv.reader(_lines(text), delimiter="\t", strict=True)
         spanning = (row for line, row in enumerate(reader, 1) if reader.line_num > line)
-        return not any("\t" in cell and "\n" in cell for row in spanning for cell in row)
+        # Two stray quotes would join lines that are whole rows by themselves.
+        tabs, pieces = (
+            next((line.count("\t") for line in lines if "\t" in line), 0),
+            ("\t".join(row).split("\n") for row in spanning),
+        )
+        return not any(len(own) > 1 and min(own[0].count("\t"), own[-1].count("\t")) >= tabs for own in pieces)
     except csv.Error:
         return False
 

@@ -3,6 +3,8 @@
 import datetime
 import io
 import json
+import math
+import re
 import sys
 import warnings
 import zipfile
@@ -24,7 +26,6 @@ Tabular: TypeAlias = Any  # a path, a pandas or polars frame, or rows
 TABLE_EXTENSIONS = (".tsv", ".txt", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 UNREAD_EXTENSIONS = (".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".tar", ".7z", ".jsonld", ".graphml", ".gexf")
 MOST_CELLS, MOST_KEYS = 300_000_000, 1000
-INDEX_COLUMNS = r"^(__index_level_\d+__|Unnamed: 0(\.\d+)?)$"  # as pandas names its row numbers
 
 
 def is_frame(source: Tabular) -> bool:
@@ -79,12 +80,21 @@ def _frame(name: str, frame: Any) -> Table:
     if not isinstance(frame, pl.DataFrame):
         columns = frame.astype(object).where(frame.notna(), None).items()
         return Table.of_columns(name, [_spelled(str(key), cells) for key, cells in columns if not _is_index(key)])
-    return Table.of_columns(name, list(map(_texts, frame.select(pl.exclude(INDEX_COLUMNS)))))
+    return Table.of_columns(name, [_texts(column) for column in frame if not _is_index(column.name)])
+
+
+def _is_index(column: object) -> bool:
+    """As pandas names its row numbers."""
+    return bool(re.fullmatch(r"__index_level_\d+__|Unnamed: 0(\.\d+)?", str(column)))
+
+
+def _spelled(name: str, values: Iterable[Any]) -> pl.Series:
+    return pl.Series(name, [value if type(value) is str else _text(value) for value in values], pl.String)
 
 
 def _texts(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Object:
-        return pl.Series(column.name, list(map(_text, column.to_list())), pl.String)
+        return _spelled(column.name, column.to_list())
     if column.dtype.is_float():  # whole numbers turn into these beside a missing value
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
@@ -163,7 +173,7 @@ def _flattened(record: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _text(value: Any) -> str:
-    if value is None or value != value:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

@@ -27,7 +27,7 @@ def number_facts(facts: pl.DataFrame, entities: Sequence[str], relations: Sequen
 def places_among(ids: pl.Series, listed: Sequence[str]) -> Ints:
     places = pl.DataFrame({"id": listed}, {"id": pl.String}).with_row_index()
     joined = ids.to_frame("id").join(places, "id", "left", maintain_order="left")
-    return joined["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+    return joined["index"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
 
 
 def named(facts: Ints, graph: Graph) -> pl.DataFrame:

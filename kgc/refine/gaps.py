@@ -17,7 +17,7 @@ LEAST_COMPANY = 0.1  # a query is plausible if its relation is this common besid
 LEAST_RULE_CONFIDENCE = 0.1
 ENTITIES_AT_ONCE = 4096
 MOST_EXAMPLES, ENOUGH_GAPS, MOST_ROUNDS = 300_000, 5000, 30
-FEATURES = 11
+FEATURES, ANSWERS, UNMET_RULE = 11, 0, 7  # how many, and the places of two
 
 
 class Gaps(NamedTuple):
@@ -46,10 +46,14 @@ def find_gaps(split: Split, adjacency: Adjacency, rules: PathRules, seed: int) -
     learnable = 0 < missing.sum() < len(missing)
     if learnable:
         learner.fit(features, missing)
-    parts = [
-        (queries, learner.predict_proba(own)[:, 1] if learnable else np.full(len(own), HELD_OUT_SHARE))
-        for queries, own in _plausible(adjacency, rules)
-    ]
+
+    def chances(features: Floats) -> Floats:
+        """Where a gap shows, the graph's own gaps were examples of none, as many as the hidden. The odds undo that."""
+        hidden = learner.predict_proba(features)[:, 1] if learnable else np.full(len(features), HELD_OUT_SHARE)
+        shows = (features[:, ANSWERS] == 0) | (features[:, UNMET_RULE] > 0.5)
+        return np.where(shows, hidden / np.maximum(1 - hidden, hidden), hidden)
+
+    parts = [(queries, chances(features)) for queries, features in _plausible(adjacency, rules)]
     return Gaps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
