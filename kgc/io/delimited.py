@@ -8,9 +8,12 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
 from kgc.errors import InputError
 from kgc.io.files import read_text
-from kgc.io.tables import Table
+from kgc.io.tables import Chunk, Table
 
 SEPARATORS = "\t,;|"
 SAMPLED_LINES, SAMPLED_CHARACTERS = 200, 1 << 20
@@ -22,7 +25,10 @@ def read_delimited(path: Path, columns: int) -> Table:
     lines = [line[:10_000] for line in islice(_lines(text[:SAMPLED_CHARACTERS]), SAMPLED_LINES) if line.strip()]
     separator = _separator(lines, columns) if columns > 1 else "\t"
     quoted = _is_quoted(text, lines) if separator == "\t" else separator != " " or _starts_quoted(lines)
-    table = Table.of_rows(str(path), _parse(path, text, separator, quoted), multiline=quoted and '"' in text)
+    if quoted and '"' in text:
+        table = Table.of_rows(str(path), _parse(path, text, separator), multiline=True)
+    else:
+        table = Table.of_cells(str(path), [_split(text, separator)])
     return replace(table, for_spreadsheets=True)
 
 
@@ -59,24 +65,27 @@ def _starts_quoted(lines: list[str]) -> bool:
 
 def _is_quoted(text: str, lines: list[str]) -> bool:
     """Whether a tab-separated text uses CSV-style quoting. If it does not, its quotes are part of the ids."""
-    if not text.startswith('"') and '\t"' not in text and '\n"' not in text and '\r"' not in text:
+    if '"' not in text:
         return False
+    tabs = next((line.count("\t") for line in lines if "\t" in line), 0)
     try:
         reader = csv.reader(_lines(text), delimiter="\t", strict=True)
-        spanning = (row for line, row in enumerate(reader, 1) if reader.line_num > line)
+        spanning = ("\t".join(row).split("\n") for line, row in enumerate(reader, 1) if reader.line_num > line)
         # Two stray quotes would join lines that are whole rows by themselves.
-        tabs, pieces = (
-            next((line.count("\t") for line in lines if "\t" in line), 0),
-            ("\t".join(row).split("\n") for row in spanning),
-        )
-        return not any(len(own) > 1 and min(own[0].count("\t"), own[-1].count("\t")) >= tabs for own in pieces)
+        return not any(len(own) > 1 and min(own[0].count("\t"), own[-1].count("\t")) >= tabs for own in spanning)
     except csv.Error:
         return False
 
 
-def _parse(path: Path, text: str, separator: str, quoted: bool) -> Iterator[list[str]]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(_lines(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+def _split(text: str, separator: str) -> Chunk:
+    """Without quoting there is nothing to parse."""
+    lines = pl.read_lines((_lines(text).read() if "\r" in text else text).encode()).to_series()
+    rows = (lines.str.strip_chars().str.replace_all(" +", " ") if separator == " " else lines).str.split(separator)
+    return rows.explode(), rows.list.len().to_numpy().astype(np.int64)
+
+
+def _parse(path: Path, text: str, separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
     ended = 0
     try:
         for row in reader:

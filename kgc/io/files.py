@@ -3,7 +3,6 @@
 import gzip
 import math
 import zlib
-from functools import partial
 from pathlib import Path
 
 import charset_normalizer
@@ -21,27 +20,24 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def check_size(path: Path, unpacked: int) -> None:
-    packed = path.stat().st_size
-    if max(packed, unpacked) > MOST_BYTES:
+def check_size(path: Path, packed: int, unpacked: int) -> None:
+    if max(path.stat().st_size, unpacked) > MOST_BYTES:
         raise InputError(f"{path} holds more than the limit of {MOST_BYTES >> 30} GiB")
     if unpacked > max(MOST_COMPRESSION * packed, ALWAYS_ALLOWED_BYTES):
-        raise InputError(
-            f"{path} unpacks to over {MOST_COMPRESSION} times its size; if it is meant so, unpack it first"
-        )
+        raise InputError(f"{path} unpacks to over {MOST_COMPRESSION} times its size; if it should, unpack it first")
 
 
 def read_bytes(path: Path, in_lines: bool = False) -> bytes:
     """The limits are checked in a first pass, so that refusing a file takes no memory."""
-    opened = partial(gzip.open if path.suffix.lower() == ".gz" else open, path, "rb")
     try:
-        if path.is_file():  # a pipe can be read only once
-            with opened() as file:
+        with path.open("rb") as stored:
+            file = gzip.GzipFile(fileobj=stored) if path.suffix.lower() == ".gz" else stored
+            if stored.seekable():  # a pipe can be read only once
                 while block := file.read(LONGEST_LINE):
-                    check_size(path, file.tell())
+                    check_size(path, stored.tell(), file.tell())
                     if in_lines and len(block) == LONGEST_LINE and b"\n" not in block and b"\r" not in block:
                         raise InputError(f"{path} has a line that is longer than the limit of {LONGEST_LINE >> 20} MiB")
-        with opened() as file:
+                file.seek(0)
             return file.read()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error

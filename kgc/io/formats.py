@@ -120,7 +120,7 @@ def _workbook(path: Path) -> list[Table]:
 
     content = io.BytesIO(read_bytes(path))
     try:
-        check_size(path, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
+        check_size(path, path.stat().st_size, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
         with warnings.catch_warnings(action="ignore"):  # about styles
             sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
             return [sheet_table(sheet, f"{path}" + f", sheet {sheet.title}" * (len(sheets) > 1)) for sheet in sheets]

@@ -3,8 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,14 +14,19 @@ from kgc.graph import Ints
 
 CELLS_AT_ONCE = 1 << 18
 
+Chunk: TypeAlias = tuple[pl.Series, Ints]  # the cells of some rows, and how many each row has
+
 
 def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
 def cleaned(texts: pl.Series) -> pl.Series:
+    """Normalising is slow, and changes nothing below the combining marks."""
     texts = texts.str.strip_chars()
-    return texts if (texts.str.len_bytes() == texts.str.len_chars()).all() else texts.str.normalize("NFC")
+    wide = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
+    doubtful = wide.filter(wide.str.contains("[^\x00-\u02ff]")).unique()
+    return texts if doubtful.equals(normal := doubtful.str.normalize("NFC")) else texts.replace(doubtful, normal)
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,12 @@ class Table:
     @classmethod
     def of_rows(cls, name: str, rows: Iterable[Sequence[str]], unit: str = "line", multiline: bool = False) -> Self:
         """With `multiline`, a line break in a cell is one of the file's."""
+        return cls.of_cells(name, _chunks(rows), unit, multiline)
+
+    @classmethod
+    def of_cells(cls, name: str, chunks: Iterable[Chunk], unit: str = "line", multiline: bool = False) -> Self:
         parts, figures, cell, line, empty_rows = [pl.Series([""])], [], 1, 1, 0
-        for chunk in _chunks(rows):
-            raw = pl.Series(list(chain.from_iterable(chunk)), dtype=pl.String)
-            widths = np.fromiter(map(len, chunk), np.int64)
+        for raw, widths in chunks:
             ends, heights = widths.cumsum(), np.ones_like(widths)
             if multiline:
                 breaks = np.append(0, raw.str.count_matches("\n", literal=True).cum_sum()).astype(np.int64)
@@ -103,12 +109,13 @@ class Table:
             raise InputError(f"{self.where(place)}: {self.spans[place]} cells, where {width} are expected; {remedy}")
 
 
-def _chunks(rows: Iterable[Sequence[str]]) -> Iterator[list[Sequence[str]]]:
-    chunk, size = [], 0
+def _chunks(rows: Iterable[Sequence[str]]) -> Iterator[Chunk]:
+    cells: list[str] = []
+    widths: list[int] = []
     for row in rows:
-        chunk.append(row)
-        size += len(row) + 1
-        if size > CELLS_AT_ONCE:
-            yield chunk
-            chunk, size = [], 0
-    yield chunk
+        cells += row
+        widths.append(len(row))
+        if len(cells) > CELLS_AT_ONCE:
+            yield pl.Series(cells, dtype=pl.String), np.array(widths, np.int64)
+            cells, widths = [], []
+    yield pl.Series(cells, dtype=pl.String), np.array(widths, np.int64)
