@@ -7,10 +7,13 @@ from kgc.answers import Answer, Completion, Fact, Match, Reason, ScoredFact, Sta
 from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
+    from kgc.alignment import align
     from kgc.completer import Completer, load, train
     from kgc.exporting import to_frame, write
+    from kgc.matching.results import Alignment, Link
 
 __all__ = [
+    "Alignment",
     "Answer",
     "Completer",
     "Completion",
@@ -18,6 +21,7 @@ __all__ = [
     "Fact",
     "InputError",
     "KgcError",
+    "Link",
     "Match",
     "ModelFolderError",
     "Reason",
@@ -25,12 +29,16 @@ __all__ = [
     "Standing",
     "Suggestion",
     "Update",
+    "align",
     "load",
     "to_frame",
     "train",
     "write",
 ]
 _MODULES = {
+    "Alignment": "matching.results",
+    "Link": "matching.results",
+    "align": "alignment",
     "Completer": "completer",
     "load": "completer",
     "train": "completer",

@@ -1,6 +1,6 @@
 """Held-out queries, answered from the fitting graph: a reranker's examples, its weights, and its gain."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,15 +11,16 @@ from kgc.candidates import Candidates
 from kgc.errors import InputError
 from kgc.graph import Fold, Ints
 from kgc.model import Model, Weights
-from kgc.pipeline import Pipeline, Reader, weighed
+from kgc.pipeline import CANDIDATES, Pipeline, Reader, Sources, weighed
 from kgc.progress import log
 from kgc.refine import Judge, cosc_scores
 from kgc.refine.weights import FEWEST_QUERIES
 from kgc.rerank import COSC_SHORTLIST, Method, doubt, move_written_to_front, verdicts
+from kgc.tuning import tune_blend
 
 QUERIES_PER_BATCH = 8  # seconds of work on a CPU, and the clock is read only between batches
 MOST_SCORED_QUERIES = 4000
-BETAS = (0.25, 0.5, 0.75, 1.0, 1.25)
+BETAS = (0.125, 0.25, 0.5, 0.75, 1.0, 1.25)
 COSC_ALPHAS = (0.0, 0.05, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0)
 UNTUNED_BETA, UNTUNED_COSC_ALPHA = 0.25, 0.15
 REACHABLE_GAIN_KEPT = 0.9
@@ -33,22 +34,24 @@ class Rehearsal:
         self.split, self.method, self.judge = model.split, method, Judge(model.split)
         self.shortlist = COSC_SHORTLIST if method == "cosc" else shortlist
         self.graph = replace(self.split.graph, facts=self.split.fitting_facts)
-        self.earlier = Pipeline.of(model, held_out=True)
+        self.model, self.earlier = model, Pipeline.of(model, held_out=True)
 
     def examples(self, budget: Budget) -> tuple[Candidates, NDArray[np.bool_], float]:
         """Candidates to learn from, which of their places are right, and the doubt above which they were taken."""
         queries = self.split.queries(Fold.RERANKER)
         if len(queries):
-            parts = budget.batches(len(queries), self.earlier.batch_size, "Retrieving examples")
-            # An answer that retrieval misses still teaches what answers look like.
-            answers = self.judge.answers.answers(queries, 1)[:, 0]
-            found = Candidates.join([self._before_reranking(queries[rows], answers[rows]) for rows in parts])
+            found = self._found(self._before_reranking, queries, budget.share(0.5))
+            least_doubt = own_least_doubt = self._least_doubt(found)
+            if self.method == "verdict" and self.model.text and self.model.refinement:
+                # The rivals that text has picked are too hard to learn from in a few thousand examples.
+                sources = Sources(self.model, self.split.fitting_facts)
+                blind = sources.retriever(tune_blend(sources, ["embeddings"], budget.share(0.3)))
+                found = self._found(lambda part, answers: blind.retrieve(part, CANDIDATES, answers), queries, budget)
+                own_least_doubt = self._least_doubt(found)
             shortlists = found.top(self.shortlist)
             found = shortlists if self.method == "cosc" else found
             right = self.judge.right(found)
-            useful = right.any(1) & (found.present & ~right).any(1)
-            least_doubt = _least_doubt(shortlists, right[:, : self.shortlist]) if self.method == "verdict" else 0.0
-            useful &= doubt(shortlists) > least_doubt
+            useful = right.any(1) & (found.present & ~right).any(1) & (doubt(shortlists) > own_least_doubt)
             if useful.any():
                 return found[useful], right[useful], least_doubt
         raise InputError(
@@ -122,10 +125,16 @@ class Rehearsal:
         queries = self.split.queries(fold)[:MOST_SCORED_QUERIES]
         return (queries[rows] for rows in budget.batches(len(queries), QUERIES_PER_BATCH, title))
 
+    def _found(self, find: Callable[[Ints, Ints], Candidates], queries: Ints, budget: Budget) -> Candidates:
+        """With an answer admitted, since one that retrieval misses still teaches what answers look like."""
+        answers = self.judge.answers.answers(queries, 1)[:, 0]
+        parts = budget.batches(len(queries), self.earlier.batch_size, "Retrieving examples")
+        return Candidates.join([find(queries[rows], answers[rows]) for rows in parts])
 
-def _least_doubt(shortlists: Candidates, right: NDArray[np.bool_]) -> float:
-    """The highest threshold that keeps most of what a perfect reranker could gain."""
-    reachable = (right * (1 - 1 / (1 + (~right).cumsum(1)))).sum(1)
-    if np.count_nonzero(reachable) < FEWEST_QUERIES:
-        return 0.0
-    return float(np.quantile(doubt(shortlists), 1 - REACHABLE_GAIN_KEPT, weights=reachable, method="inverted_cdf"))
+    def _least_doubt(self, found: Candidates) -> float:
+        """The highest threshold that keeps most of what a perfect reranker could gain."""
+        right = self.judge.right(shortlists := found.top(self.shortlist))
+        reachable = (right * (1 - 1 / (1 + (~right).cumsum(1)))).sum(1)
+        if self.method == "cosc" or np.count_nonzero(reachable) < FEWEST_QUERIES:
+            return 0.0
+        return float(np.quantile(doubt(shortlists), 1 - REACHABLE_GAIN_KEPT, weights=reachable, method="inverted_cdf"))

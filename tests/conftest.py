@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ from servers import FailingVllm
 from support import save_tiny_llama
 
 import kgc
+from kgc.cli import main
 from kgc.demo import GRAPH
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -61,3 +63,16 @@ def vllm(tuned, monkeypatch):
 @pytest.fixture
 def model_copy(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "model")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["kgc", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output, errors = capsys.readouterr()
+        assert stop.value.code == status, errors
+        return errors if status else output
+
+    return run

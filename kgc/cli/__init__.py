@@ -6,7 +6,7 @@ import sys
 
 from typer import Typer
 
-from kgc.cli import asking, building
+from kgc.cli import asking, building, matching
 from kgc.errors import KgcError
 from kgc.progress import console, log
 
@@ -30,6 +30,7 @@ for command in (
     asking.embeddings,
     building.export,
     asking.serve,
+    matching.align,
 ):
     app.command()(command)
 

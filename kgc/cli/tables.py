@@ -56,6 +56,14 @@ def print_update(update: Update) -> None:
         print(f"To add but there already: {update.already_held:,}; to remove but not there: {update.not_held:,}.")
 
 
+def print_alignment(report: dict[str, Any]) -> None:
+    print("Matches: {matches:,}, beside {seeds:,} seeds.".format(**report))
+    print("With no match: {left:,} entities on the left, and {right:,} on the right.".format(**report["unmatched"]))
+    if figures := report.get("reference"):
+        quality = "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**figures)
+        print(f"On the {figures['links']:,} reference links that are no seeds: {quality}.")
+
+
 def print_report(report: dict[str, Any], relations: int = 15) -> None:
     console = _console()
     console.print(f"{report['rankings']:,} rankings of {report['queries']:,} queries\n")

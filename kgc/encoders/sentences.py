@@ -11,6 +11,7 @@ from kgc.graph import Graph
 from kgc.progress import batches, log
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MOST_TOKENS, MOST_CHARACTERS = 48, 220
 MOST_TYPES = 3
 BATCH = 512
@@ -44,14 +45,14 @@ def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tenso
     return encode_texts(entity_texts(graph), budget, device)
 
 
-def encode_texts(all_texts: list[str], budget: Budget, device: torch.device) -> Tensor | None:
+def encode_texts(all_texts: list[str], budget: Budget, device: torch.device, name: str = ENCODER) -> Tensor | None:
     texts, places = np.unique(np.array(all_texts, object), return_inverse=True)
     cores = torch.get_num_threads() if device.type == "cpu" else CORES_PER_GPU
     seconds = SECONDS_TO_LOAD + sum(map(len, texts)) / (CHARACTERS_PER_CORE_SECOND * cores)
     if seconds > budget.remaining:
         log.info("The sentence encoder is left out: it needs about %.0f s, too much of this time limit.", seconds)
         return None
-    if (encoder := _load(budget, device)) is None:
+    if (encoder := _load(name, budget, device)) is None:
         return None
 
     lengths = np.array([len(text) for text in texts])
@@ -67,17 +68,17 @@ def encode_texts(all_texts: list[str], budget: Budget, device: torch.device) -> 
     return vectors[places]
 
 
-def _load(budget: Budget, device: torch.device) -> Any:
+def _load(name: str, budget: Budget, device: torch.device) -> Any:
     from sentence_transformers import SentenceTransformer  # takes seconds, and answering does not need it
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
     try:
         with budget.paused():  # it may be a first download
-            encoder = SentenceTransformer(ENCODER, device=str(device))
+            encoder = SentenceTransformer(name, device=str(device))
     except OSError as error:
         cause = str(error).splitlines()[0]
-        log.warning("The sentence encoder %s is left out, as it cannot be loaded: %s", ENCODER, cause)
+        log.warning("The sentence encoder %s is left out, as it cannot be loaded: %s", name, cause)
         return None
     encoder.max_seq_length = MOST_TOKENS
     return encoder

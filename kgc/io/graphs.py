@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -67,16 +67,21 @@ class Source:
                 f"{name} has no {required} split, such as {required}.tsv, {required}.txt or {required}.csv"
             )
 
-        splits = {split: found[split].facts.unique(maintain_order=True) for split in wanted if split in found}
-        whole = Contents.join(found[split] for split in splits)
-        parts = [whole, side_files(folder, whole.facts)] if folder else [whole]
+        found = {split: found[split] for split in wanted if split in found}
+        facts = pl.concat(each.facts for each in found.values())
+        beside = [side_files(folder, facts)] if folder else []
         if entities is not None:
-            ids, table = entity_ids(whole.facts), read_table(entities, 2, ENTITY_HEADER)
-            parts.append(entity_table(table, ids))
-            check_shares_ids(table.name, parts[-1].details["id"], ids[:0] if known else ids)
-        whole, distinct = Contents.join(parts), sum(map(len, splits.values()))
+            ids, table = entity_ids(facts), read_table(entities, 2, ENTITY_HEADER)
+            beside.append(entity_table(table, ids))
+            check_shares_ids(table.name, beside[-1].details["id"], ids)
+        return replace(cls.of(name, found, beside), rejected=rejected)
+
+    @classmethod
+    def of(cls, name: str, found: dict[str, Contents], beside: Sequence[Contents] = ()) -> Self:
+        splits = {split: contents.facts.unique(maintain_order=True) for split, contents in found.items()}
+        whole, distinct = Contents.join([*found.values(), *beside]), sum(map(len, splits.values()))
         rows = Counter({"fact": distinct, "repeat": len(whole.facts) - distinct}) + whole.rows
-        return cls(name, splits, whole.details, rows, whole.notes, rejected, whole.has_verdicts)
+        return cls(name, splits, whole.details, rows, whole.notes, NO_FACTS, whole.has_verdicts)
 
     def required(self, split: str) -> pl.DataFrame:
         if not len(self.splits[split]):

@@ -3,25 +3,9 @@ import socket
 import subprocess
 import sys
 
-import pytest
-
 import kgc
-from kgc.cli import main
 from kgc.demo import GRAPH
 from kgc.io.folders import read_folder
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["kgc", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output, errors = capsys.readouterr()
-        assert stop.value.code == status, errors
-        return errors if status else output
-
-    return run
 
 
 def test_help_loads_no_heavy_library():

@@ -1,0 +1,1 @@
+"""Which entities of two graphs are the same."""

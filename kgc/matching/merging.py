@@ -1,0 +1,79 @@
+"""Two aligned graphs as one."""
+
+import shutil
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from kgc.errors import InputError
+from kgc.graph import Graph
+from kgc.io.contents import ROLES, texts_of
+from kgc.io.entities import SIDE_FILES
+from kgc.io.numbering import details_of, named
+from kgc.io.results import check_result_path, write_table
+
+PREFIX = "right:"
+
+
+def check_merged_path(path: Path) -> None:
+    if path.suffix:
+        check_result_path(path)
+    elif not path.parent.is_dir() or (path.exists() and not (path.is_dir() and not any(path.iterdir()))):
+        raise InputError(f"{path} must be a new or empty folder, in one that exists")
+
+
+def write_merged(path: Path, left: Graph, right: Graph, matches: pl.DataFrame) -> None:
+    check_merged_path(path)
+    facts, described = merged(left, right, matches)
+    if path.suffix:
+        write_table(path, facts)
+        return
+    staging = Path(tempfile.mkdtemp(dir=path.parent))
+    try:
+        (folder := staging / "graph").mkdir()
+        write_table(folder / "train.tsv", facts)
+        for stem, (field, *_) in SIDE_FILES.items():
+            if len(
+                texts := texts_of(described, field)
+                .unique("id" if field != "type" else None, keep="last")
+                .sort("id", "text")
+            ):
+                write_table(folder / f"{stem}.parquet", texts)
+        folder.replace(path)
+    finally:
+        shutil.rmtree(staging)
+
+
+def merged(left: Graph, right: Graph, matches: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The facts, each with the confidence in the links that it rests on, and the details. The left ids are kept."""
+    entities = _apart(right.entities.ids, left.entities.numbers) | dict(matches.select("right", "left").iter_rows())
+    own, others = named(left.facts, left), named(right.facts, right)
+    sureness = pl.col("head", "tail").replace_strict(
+        matches["right"], matches["confidence"], default=1.0, return_dtype=pl.Float64
+    )
+    others = others.with_columns(pl.col("head", "tail").replace(entities), confidence=pl.min_horizontal(sureness))
+    relations = _apart(right.relations.ids, left.relations.numbers) | {id_: id_ for id_ in _same_relations(own, others)}
+    others = others.with_columns(pl.col("relation").replace(relations))
+    facts = pl.concat([own.with_columns(confidence=1.0), others]).unique(ROLES, keep="first", maintain_order=True)
+
+    id_, field = pl.col("id"), pl.col("field")
+    renamed = pl.when(field.str.starts_with("relation ")).then(id_.replace(relations))
+    renamed = renamed.when(field.str.starts_with("type ")).then(id_).otherwise(id_.replace(entities))
+    described = pl.concat([details_of(right).with_columns(id=renamed), details_of(left)])
+    return facts, described.filter(id_ != pl.col("text"))
+
+
+def _apart(ids: list[str], taken: Collection[str]) -> dict[str, str]:
+    """Equal ids need not mean the same."""
+    clashing, prefix = [id_ for id_ in ids if id_ in taken], PREFIX
+    while any(id_.startswith(prefix) for each in (ids, taken) for id_ in each):
+        prefix += PREFIX
+    return {id_: prefix + id_ for id_ in clashing}
+
+
+def _same_relations(own: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
+    """Those whose facts coincide with the left graph's relation of that id no less than with any other."""
+    counts = others.join(own, ["head", "tail"]).group_by("relation", "relation_right").len()
+    return counts.filter(pl.col("len") == pl.max("len").over("relation"), relation=pl.col("relation_right"))["relation"]
