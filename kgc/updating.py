@@ -146,20 +146,22 @@ def _carried_over(model: Model, split: Split, origins: Ints) -> Model:
     text, refinement = model.text, model.refinement
     if text:
         state = text.state_dict()
-        state["sentences"] = _sentences(text, model.split.graph, split.graph, origins)
+        state["sentences"] = _sentences(
+            text, model.settings["sentence_encoder"], model.split.graph, split.graph, origins
+        )
         text = restored(TextModel.like(state), state, device)
     if refinement:
         refinement = replace(refinement, parts=refinement.parts[origins])
     return replace(model, split=split, embedder=embedder, codes=codes, text=text, refinement=refinement)
 
 
-def _sentences(text: TextModel, old: Graph, graph: Graph, origins: Ints) -> Tensor:
+def _sentences(text: TextModel, encoder: str, old: Graph, graph: Graph, origins: Ints) -> Tensor:
     """An entity with no text gets the mean vector, which says nothing."""
     before, texts = (np.array(entity_texts(each), object) for each in (old, graph))
     vectors, changed = text.sentences[origins], (origins < 0) | (before[origins] != texts)
     vectors[changed] = text.sentences.float().mean(0).half()
     if (unread := changed & (texts != "")).any():
-        encoded = encode_texts(texts[unread].tolist(), Budget(), vectors.device)
+        encoded = encode_texts(texts[unread].tolist(), Budget(), vectors.device, encoder)
         if encoded is None:
             raise InputError(
                 "the new texts need the sentence encoder that the model was trained with; nothing was changed"

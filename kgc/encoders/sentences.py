@@ -42,10 +42,10 @@ def encode_entities(graph: Graph, budget: Budget, device: torch.device) -> Tenso
     entities = graph.entities
     if entities.names == entities.ids and not any(entities.descriptions) and not len(graph.typings):
         return None
-    return encode_texts(entity_texts(graph), budget, device)
+    return encode_texts(entity_texts(graph), budget, device, ENCODER)
 
 
-def encode_texts(all_texts: list[str], budget: Budget, device: torch.device, name: str = ENCODER) -> Tensor | None:
+def encode_texts(all_texts: list[str], budget: Budget, device: torch.device, name: str) -> Tensor | None:
     texts, places = np.unique(np.array(all_texts, object), return_inverse=True)
     cores = torch.get_num_threads() if device.type == "cpu" else CORES_PER_GPU
     seconds = SECONDS_TO_LOAD + sum(map(len, texts)) / (CHARACTERS_PER_CORE_SECOND * cores)

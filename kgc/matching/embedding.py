@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from kgc.candidates import Floats
 from kgc.encoders import GCN, RREA, Links
 from kgc.encoders.sparse import Pattern
-from kgc.graph import Adjacency, Ints
+from kgc.graph import Adjacency
 from kgc.matching.assignment import Pairs, beliefs, mutually_best, places_by_group
 from kgc.matching.learning import pull_together, starting_vectors
 from kgc.matching.task import Outcome, Task

@@ -41,7 +41,7 @@ def page(browser):
 
 
 def test_a_person_picks_a_name_and_a_relation_and_sees_what_python_gives(model, page):
-    answers = model.complete("Portugal", relation="borders", trace=True).answers
+    answers = model.complete("Portugal", relation="borders", trace=True, explain=True).answers
     with service(model) as client:
         page.goto(str(client.base_url))
         page.get_by_label("Entity").first.press_sequentially("portu")
@@ -53,6 +53,8 @@ def test_a_person_picks_a_name_and_a_relation_and_sees_what_python_gives(model, 
         ranks = [int(cell.split()[-1]) for cell in page.locator("td.number").all_inner_texts()]
         assert ranks == [standing.rank for answer in answers for standing in answer.trace]
         assert MARKUP in page.locator("tbody").inner_text()
+        page.get_by_text("Evidence").first.click()
+        expect(page.locator("details[open] li")).to_have_text([reason.text for reason in answers[0].evidence])
 
         page.locator("#entity").fill("<img")
         expect(page.locator("#entity-options bdi")).to_have_text([MARKUP])

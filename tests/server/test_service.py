@@ -43,6 +43,15 @@ def near(completion):
     return completion | {"answers": [pytest.approx(answer, abs=2e-3) for answer in completion["answers"]]}
 
 
+def test_evidence_and_restrictions_over_http(client, model):
+    asked = PORTUGAL | {"explain": True, "allowed": ["Spain", "Laos"]}
+    reply = client.post("/complete", json=asked).json()
+    assert reply == model.complete(**asked).to_dict()
+    assert [bool(answer["evidence"]) for answer in reply["answers"]] == [True, False]
+    refused = client.post("/complete", json=PORTUGAL | {"type": "country"})
+    assert (refused.status_code, "have no types" in refused.json()["error"]) == (422, True)
+
+
 def test_http_and_python_agree(client, model):
     asked = PORTUGAL | {"k": 4, "trace": True}
     assert client.post("/complete", json=asked).json() == model.complete(**asked).to_dict()
