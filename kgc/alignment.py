@@ -106,7 +106,7 @@ def _numbered(given: Tabular | None, sides: tuple[Side, Side], what: str, notes:
     numbers = np.stack([places_among(links["left"], left.ids), places_among(links["right"], right.ids)], axis=1)
     unknown = (numbers < 0).any(1)
     if unknown.any():
-        cause = f"name an entity that its graph lacks, such as {_listed(links.filter(unknown))}"
+        cause = f"name an entity that its graph lacks, such as {_listed(links.filter(pl.Series(unknown)))}"
         if unknown.all():
             turned = "; are its columns the wrong way round?" * (links["left"][0] in right.numbers)
             raise InputError(f"all {len(links):,} {what} {cause}{turned}")

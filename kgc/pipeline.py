@@ -100,7 +100,7 @@ class Pipeline:
         if self.reader is None or self.reader.method == "cosc":
             return None
         shortlist = candidates.top(self.reader.prompts.layout.shortlist)
-        return contenders(shortlist, self.weights.least_doubt, self.weights.least_share).any(1)
+        return contenders(shortlist, self.weights.least_doubt, self.weights.least_share).sum(1) > 0
 
     def _later_stages(self) -> dict[str, Callable[[Candidates], Candidates]]:
         alpha, beta = self.weights.alpha, self.weights.beta

@@ -1,6 +1,6 @@
 """A model as the files of a model folder: JSON, safetensors and Parquet, and no pickle."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -120,7 +120,7 @@ def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _weights(stored: dict[str, Any]) -> Weights:
-    return Weights(**stored | {"calibration": Calibration(**stored["calibration"])})
+    return replace(Weights(**stored), calibration=Calibration(**stored["calibration"]))
 
 
 def _safetensors(tensors: dict[str, Tensor]) -> bytes:

@@ -141,14 +141,12 @@ def _carried_over(model: Model, split: Split, origins: Ints) -> Model:
     embedder, codes = restored(Embedder.like(state), state, device), model.codes[origins]
     if new.any():
         vectors = embedder.space(split.adjacency(split.graph.facts)).vectors
-        codes[new] = model.quantizer.unique_codes(vectors[new], taken=codes[~new])
+        codes[new] = model.quantizer.unique_codes(vectors[np.flatnonzero(new)], taken=codes[~new])
 
     text, refinement = model.text, model.refinement
     if text:
-        state = text.state_dict()
-        state["sentences"] = _sentences(
-            text, model.settings["sentence_encoder"], model.split.graph, split.graph, origins
-        )
+        sentences = _sentences(text, model.settings["sentence_encoder"], model.split.graph, split.graph, origins)
+        state = text.state_dict() | {"sentences": sentences}
         text = restored(TextModel.like(state), state, device)
     if refinement:
         refinement = replace(refinement, parts=refinement.parts[origins])

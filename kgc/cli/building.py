@@ -101,7 +101,10 @@ def finetune(
     layers: Annotated[int | None, Option(min=1, help="Use only this many of the base's first layers.")] = None,
 ) -> None:
     """Tune a language model to rerank the model's candidates. If it is stopped, the same command resumes."""
+    from kgc.io.folders import check_readable
+
     budget = Budget.parse(time).less(SECONDS_TO_SAVE_AND_EXIT)
+    check_readable(model)
     with _resumable(model, "finetune") as checkpoint:
         completer = kgc.load(model)
         completer.finetune(base, time=budget, method=method, beta=beta, seed=seed, layers=layers, checkpoint=checkpoint)
@@ -118,10 +121,11 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Add and remove facts, without training."""
-    from kgc.io.folders import writing
+    from kgc.io.folders import check_readable, writing
 
     if not (add or remove or reviewed or entities):
         raise InputError("give --add, --remove, --reviewed or --entities")
+    check_readable(model)
     with writing(model):
         completer = kgc.load(model)
         report = completer.update(add, remove, reviewed=reviewed, entities=entities, columns=columns)

@@ -36,7 +36,7 @@ def align(
     check_result_path(output, LINK_FORMATS)
     if merge:
         check_merged_path(merge)
-    known = seeds or ([] if no_seeds else None)
+    known: Path | list[str] | None = seeds or ([] if no_seeds else None)
     alignment = kgc.align(left, right, seeds=known, reference=reference, method=method, text=not no_text, seed=seed)
     alignment.write(output)
     if merge:

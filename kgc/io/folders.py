@@ -81,11 +81,15 @@ def is_model(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() and FORMAT.encode() in (folder / MANIFEST).read_bytes()
 
 
-def read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """A reader takes no lock. If a save removes a file under it, it starts again from the new manifest."""
+def check_readable(folder: Path) -> None:
     if not (folder / MANIFEST).is_file():
         cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
         raise ModelFolderError(f"{folder} is not a model folder: {cause}. `kgc train` makes one")
+
+
+def read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """A reader takes no lock. If a save removes a file under it, it starts again from the new manifest."""
+    check_readable(folder)
     while True:
         before = (folder / MANIFEST).stat()
         try:

@@ -44,12 +44,12 @@ def statements(path: Path, base: str = BASE) -> Iterator[ox.Quad]:
     try:
         yield from ox.parse(content, syntax, base_iri=base)
     except (SyntaxError, MemoryError) as error:
-        line = f", line {error.lineno}" if getattr(error, "lineno", None) else ""
+        line = f", line {number}" if (number := getattr(error, "lineno", None)) else ""
         raise InputError(f"{path}{line}: this is not {syntax.name}: {getattr(error, 'msg', error)}") from error
 
 
 def read_rdf(path: Path) -> Contents:
-    links, literals, quoting = [], [], 0
+    links, literals, quoting = list[str](), list[str](), 0
     anonymous: dict[str, str] = {}
     stamp = hashlib.sha256(path.name.encode()).hexdigest()[:6]
 

@@ -59,8 +59,8 @@ def merged(left: Graph, right: Graph, matches: pl.DataFrame) -> tuple[pl.DataFra
     facts = pl.concat([own.with_columns(confidence=1.0), others]).unique(ROLES, keep="first", maintain_order=True)
 
     id_, field = pl.col("id"), pl.col("field")
-    renamed = pl.when(field.str.starts_with("relation ")).then(id_.replace(relations))
-    renamed = renamed.when(field.str.starts_with("type ")).then(id_).otherwise(id_.replace(entities))
+    of_relations = pl.when(field.str.starts_with("relation ")).then(id_.replace(relations))
+    renamed = of_relations.when(field.str.starts_with("type ")).then(id_).otherwise(id_.replace(entities))
     described = pl.concat([details_of(right).with_columns(id=renamed), details_of(left)])
     return facts, described.filter(id_ != pl.col("text"))
 

@@ -26,8 +26,8 @@ class Names:
         self.pieces: list[csr_array] = []
         self.meanings: View | None = None
         if any(left.names) and any(right.names):
-            spellings = ([anyascii(name) for name in names] for names in self.names)
-            self.views["spelling"] = shared_terms(*spellings, rng=rng, analyzer="char_wb", ngram_range=(2, 3))
+            own, other = (list(map(anyascii, names)) for names in self.names)
+            self.views["spelling"] = shared_terms(own, other, rng, analyzer="char_wb", ngram_range=(2, 3))
             self.views["neighbours' names"] = of_neighbours(self.views["spelling"], left, right)
             self.pieces = list(map(_pieces, self.names))
         if any(left.texts) and any(right.texts):

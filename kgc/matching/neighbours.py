@@ -46,7 +46,8 @@ class Edges(NamedTuple):
             np.searchsorted(sources[order], np.arange(len(side) + 1)),
             targets[order].astype(np.int32),
             (2 * common[relations // 2] + relations % 2)[order].astype(np.int32),
-            *((counts[order] ** -0.5).astype(np.float32) for counts in (back, sizes.repeat(sizes))),
+            (back[order] ** -0.5).astype(np.float32),
+            (sizes.repeat(sizes)[order] ** -0.5).astype(np.float32),
             side.rarities,
         )
 
@@ -69,9 +70,7 @@ class Neighbourhoods:
         self.masses = matched.sum(1), matched.sum(0)
         together = np.zeros((left.relations.max(initial=0) + 2, right.relations.max(initial=0) + 2), np.float32)
         _count_parallel_edges(left, right, self.matched[0], together)
-        totals = [
-            _matched_edges(*each, size) for *each, size in zip(self.edges, self.masses, together.shape, strict=True)
-        ]
+        totals = map(_matched_edges, self.edges, self.masses, together.shape)
         self.agreement = (together - 0.5).clip(min=0) / np.sqrt(np.outer(*totals) + 1) + np.float32(UNSEEN_AGREEMENT)
 
     def proposals(self, pools: tuple[Ints, Ints], side: int) -> Ints:
@@ -117,7 +116,7 @@ def _matched_edges(edges: Edges, masses: Floats, relations: int) -> Floats:
 def _matched_neighbours(edges: Edges, masses: Floats) -> Floats:
     sources = np.arange(len(masses)).repeat(np.diff(edges.starts))
     first = np.diff(sources << 32 | edges.targets, prepend=-1) > 0
-    return np.bincount(sources, first * (masses * edges.rarities)[edges.targets], len(masses))
+    return np.bincount(sources, first * (masses * edges.rarities)[edges.targets], len(masses)).astype(np.float32)
 
 
 @routine

@@ -92,7 +92,7 @@ class _Evidence:
         pairs = task.possible(Pairs.of([self.alike, outcome.pairs.rows[outcome.chances > LEAST_KEPT], *proposed]))
 
         far, *crossed = (view.cosines(pairs) for view in spread_labels(left, right, matched, self.rng))
-        features = neighbourhoods.features(pairs) | {"two steps": far, "one step and two": sum(crossed) / 2}
+        features = neighbourhoods.features(pairs) | {"two steps": far, "one step and two": np.mean(crossed, 0)}
         for name in "relations", "attributes":
             traits = getattr(left, name), getattr(right, name)
             if all(each.nnz for each in traits):
