@@ -104,9 +104,9 @@ def _numbered(given: Tabular | None, sides: tuple[Side, Side], what: str, notes:
     left, right = (side.graph.entities for side in sides)
     links = read_links(given, left.numbers, right.numbers)
     numbers = np.stack([places_among(links["left"], left.ids), places_among(links["right"], right.ids)], axis=1)
-    unknown = (numbers < 0).any(1)
+    unknown = numbers.min(1) < 0
     if unknown.any():
-        cause = f"name an entity that its graph lacks, such as {_listed(links.filter(pl.Series(unknown)))}"
+        cause = f"name an entity that its graph lacks, such as {_listed(links.filter(unknown))}"
         if unknown.all():
             turned = "; are its columns the wrong way round?" * (links["left"][0] in right.numbers)
             raise InputError(f"all {len(links):,} {what} {cause}{turned}")
