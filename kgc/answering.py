@@ -13,7 +13,7 @@ from kgc.answers import UNKNOWN, Answer, Completion, Fact, ScoredFact, Standing
 from kgc.candidates import Floats, Stage
 from kgc.errors import InputError
 from kgc.explaining import Explainer
-from kgc.graph import Ints, both_directions
+from kgc.graph import Ints, among, both_directions
 from kgc.model import Model
 from kgc.pipeline import Pipeline
 from kgc.progress import batches
@@ -85,7 +85,7 @@ class Answerer:
                     Answer(
                         entities.ids[entity],
                         entities.names[entity],
-                        round(score, 4),
+                        round(score, 4) + 0.0,  # never -0.0
                         None if note else rounded(confidence),
                         [_standing(stage, row, entity) for stage in answering] if trace else None,
                         self.explainer(given, relation, entity) if explain else None,
@@ -98,6 +98,7 @@ class Answerer:
 
     def scored_facts(self, pipeline: Pipeline, facts: Ints) -> Iterator[Fields]:
         entities, relations = self.model.split.graph.entities.ids, self.model.split.graph.relations.ids
+        rejected = among(facts, self.model.rejected)
         for rows in batches(len(facts), pipeline.batch_size // 2, "Scoring"):
             stages, known, scores, confidences = judged(pipeline, facts[rows])
             for row, (head, relation, tail) in enumerate(facts[rows].tolist()):
@@ -110,6 +111,8 @@ class Answerer:
                 }
                 of_tail, of_head = confidences[:, row]
                 given = map(rounded, () if fields["note"] else (math.sqrt(of_tail * of_head), of_tail, of_head))
+                if rejected[rows.start + row]:
+                    fields["note"] = "A review has rejected this fact"
                 yield fields | dict(zip(("confidence", "tail_confidence", "head_confidence"), given, strict=False))
 
     def _lack_of_evidence(self, entity: int) -> str | None:

@@ -259,7 +259,7 @@ class Completer:
         return self.model.split.adjacency(self.model.rejected) if len(self.model.remarks.rejected) else None
 
     def _take(self, model: Model) -> None:
-        self.model, self._names = model, GraphLookup(model.split.graph)
+        self.model, self._names = model, GraphLookup(model.split.graph, model.remarks.waiting["relation"])
         for derived in "pipeline", "_earlier", "_answerer", "_rejected":
             vars(self).pop(derived, None)
 

@@ -83,17 +83,18 @@ class Lookup:
 
 
 class GraphLookup:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, waiting_relations: Iterable[str]) -> None:
+        self._waiting = set(waiting_relations)
         self.entity, self.relation = Lookup(graph.entities, "entity"), Lookup(graph.relations, "relation")
         self._type, self._typings = Lookup(graph.types, "type"), graph.typings
 
     def query(self, head: str, relation: str, tail: str) -> tuple[int, int]:
         if (head == UNKNOWN) == (tail == UNKNOWN):
             raise InputError("give exactly one of head and tail; the other is the unknown, written ? in a table")
-        return self.entity(tail if head == UNKNOWN else head), 2 * self.relation(relation) + (head == UNKNOWN)
+        return self.entity(tail if head == UNKNOWN else head), 2 * self._learned(relation) + (head == UNKNOWN)
 
     def fact(self, head: str, relation: str, tail: str) -> tuple[int, int, int]:
-        return self.entity(head), self.relation(relation), self.entity(tail)
+        return self.entity(head), self._learned(relation), self.entity(tail)
 
     def allowed(self, types: Names, entities: Names) -> Ints | None:
         """The listed entities that have one of the types, or nothing if neither is given."""
@@ -104,6 +105,11 @@ class GraphLookup:
             raise InputError("this model's entities have no types; `--entities` of train or update gives them some")
         typed = np.unique(self._typings[np.isin(self._typings[:, 1], self._type.each(types)), 0])
         return typed if listed is None else np.intersect1d(listed, typed)
+
+    def _learned(self, relation: str) -> int:
+        if clean(relation) in self._waiting:
+            raise InputError(f"the relation {relation!r} came with an update, so it needs `kgc train MODEL -o MODEL`")
+        return self.relation(relation)
 
 
 def _folded(text: str) -> str:

@@ -90,6 +90,6 @@ class Model:
     remarks: Remarks = field(default_factory=Remarks)
     drift: dict[str, int] = field(default_factory=dict)  # `changed_facts` of `trained_facts`, after an update
 
-    @property
+    @cached_property
     def rejected(self) -> Ints:
         return number_facts(self.remarks.rejected, self.split.graph.entities.ids, self.split.graph.relations.ids)

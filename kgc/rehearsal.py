@@ -81,6 +81,9 @@ class Rehearsal:
         whole = replace(self.earlier, weights=weights, reader=reader)
         parts = self._batches(Fold.ESTIMATE, budget, "Estimating the gain")
         after = Candidates.join([whole.run(queries)[-1].candidates for queries in parts])
+        if len(after) < FEWEST_QUERIES / 2:
+            log.warning("The time limit left too few held-out queries to estimate the gain on.")
+            return {}
         gain = self.judge.gain(self.earlier.run(after.queries)[-1].candidates, after)
         log.info("The reranker changes MRR by %s (paired, 95%%) on %d other held-out queries.", gain, len(after))
         return {"queries": len(after), "mrr": self.judge.mrr(after), "gain": gain.mrr, "margin": gain.margin}

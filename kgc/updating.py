@@ -14,7 +14,7 @@ from kgc.checkpoint import restored
 from kgc.encoders import Embedder, TextModel
 from kgc.encoders.sentences import encode_texts, entity_texts
 from kgc.errors import InputError
-from kgc.graph import Graph, Ints, Split
+from kgc.graph import Graph, Ints, Split, Vocabulary
 from kgc.io.contents import NO_DETAILS, NO_FACTS, ROLES, entity_ids, texts_of
 from kgc.io.entities import ENTITY_HEADER, entity_table
 from kgc.io.formats import Tabular, read_table
@@ -67,9 +67,21 @@ class Changes:
             ids = pl.concat([pl.Series(graph.entities.ids), entity_ids(changes.added)])
             rows = entity_table(read_table(entities, 2, ENTITY_HEADER), ids)
             changes.details, notes = pl.concat([changes.details, rows.details]), notes + rows.notes
+        _refuse_names(graph.entities, entity_ids(changes.added), texts_of(changes.details, "row")["id"])
+        _refuse_names(graph.relations, changes.added["relation"].unique(), NO_FACTS["relation"])
         for note in notes:
             log.warning(note)
         return changes
+
+
+def _refuse_names(known: Vocabulary, given: pl.Series, declared: pl.Series) -> None:
+    """Taken for a new id, a name would make a twin, which would then win every lookup of that name."""
+    ids = dict(zip(known.names, known.ids, strict=True))
+    for text in sorted(ids.keys() & set(given) - known.numbers.keys() - set(declared))[:1]:
+        raise InputError(
+            f"{text!r} is no id, but the name of {ids[text]!r}; facts are added by id. "
+            "If it is the id of a new entity, give it a row in --entities"
+        )
 
 
 def update_model(model: Model, changes: Changes) -> tuple[Model, Update]:

@@ -44,12 +44,14 @@ def test_awkward_ids_survive_from_training_to_every_format(model, tmp_path, exte
     suggestions, path = model.suggest(60), tmp_path / f"out{extension}"
     kgc.write(suggestions, path)
     assert read(path).facts == [(each.head, each.relation, each.tail) for each in suggestions]
-    kgc.write(model.score(FACTS), path)
+    kgc.write(model.score([*FACTS, ("nobody", "+r", "7")]), path)
     assert read(path).facts == FACTS
     completions = model.complete_many([("nobody", "+r", "?"), *(("?", "+r", id_) for id_ in AWKWARD)], k=2)
     kgc.write(completions, path)
     if extension == ".jsonl":
         assert [json.loads(line)["tail"] for line in path.read_text("utf-8").splitlines()[1:]] == AWKWARD
+        with pytest.raises(kgc.InputError, match="holds queries"):
+            read(path)
     else:
         assert read(path).facts == [(answer.id, "+r", each.tail) for each in completions for answer in each.answers]
 

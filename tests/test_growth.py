@@ -42,6 +42,8 @@ def test_removing_what_was_added_gives_the_earlier_answers(trained):
 def test_an_entity_with_a_row_stays_without_facts_and_gets_no_confidence(trained):
     model = kgc.load(trained)
     model.update(NEW, entities=[("Atlantis", "Lost Island", "", "myth")])
+    with pytest.raises(InputError, match="no id, but the name of 'Atlantis'"):
+        model.update([("Lost Island", "borders", "Spain")])
     assert model.update(remove=NEW).gone_entities == 0
     completion = model.complete("Lost Island", relation="borders").to_dict()
     assert "has no fact" in completion["note"]
@@ -55,6 +57,8 @@ def test_facts_of_a_new_relation_wait_for_training_on_the_model_itself(model_cop
     report = model.update([("Spain", "trades with", "Atlantis")], reviewed=[("Laos", "borders", "Chile", "no")])
     assert "'trades with'" in report.retraining_due[0]
     assert "Retraining is due" in caplog.text
+    assert "needs `kgc train" in model.score([("Spain", "trades with", "Atlantis")])[0].error
+    assert "rejected" in model.score([("Laos", "borders", "Chile")])[0].note
     model.save(model_copy)
     retrained = kgc.train(model_copy, time=2)
     assert retrained.score([("Spain", "trades with", "Atlantis")])[0].known

@@ -166,6 +166,7 @@ def _written(results: Sequence[Completion | ScoredFact | Suggestion], output: Pa
         log.warning("%d of %d rows could not be answered; each has an error in its place.", failed, len(results))
     if output:
         kgc.write(results, output)
+        log.info("Wrote %s.", output)
     elif as_json:
         for result in results:
             print(json.dumps(result.to_dict(), ensure_ascii=False))

@@ -120,6 +120,12 @@ class FactTable:
 
     def contents(self) -> Contents:
         """With the complete rows. The others are noted."""
+        keys = self.header.keys if self.header else []
+        if "stages" in keys and "answers" in keys:
+            raise InputError(f"{self.body.name} holds queries and not facts; write their answers as .csv or .nt")
+        if "error" in keys and ("confidence" in keys or "stages" in keys):
+            failed = self._set_aside(self.body.column(keys.index("error")) != "", "error")
+            self._note_rows(failed, "as results with an error")
         gaps = self._set_aside(self.facts.select(pl.any_horizontal(pl.all() == "")).to_series(), "incomplete")
         self._note_rows(gaps, "for an empty or missing cell")
         return replace(

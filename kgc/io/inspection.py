@@ -18,7 +18,7 @@ def summary(source: Source) -> dict[str, Any]:
     notes = warnings(source)
     if twins:
         listed = "; ".join(" and ".join(map(repr, group)) for group in twins[:MOST_LISTED])
-        notes.append(f"{len(twins):,} groups of ids are nearly the same, and are kept apart: {listed}")
+        notes.append(f"Ids that are nearly the same are kept apart: {listed}" + "; ..." * (len(twins) > MOST_LISTED))
     return {
         "facts": len(source.frame),
         "entities": len(source.entities),

@@ -9,12 +9,13 @@ import polars as pl
 
 from kgc.errors import InputError
 from kgc.graph import Graph
-from kgc.io.contents import ROLES, texts_of
+from kgc.io.contents import ROLES, entity_ids, texts_of
 from kgc.io.entities import SIDE_FILES
 from kgc.io.numbering import details_of, named
 from kgc.io.results import check_result_path, write_table
 
 PREFIX = "right:"
+FEWEST_COINCIDING = 5
 
 
 def check_merged_path(path: Path) -> None:
@@ -54,7 +55,7 @@ def merged(left: Graph, right: Graph, matches: pl.DataFrame) -> tuple[pl.DataFra
         matches["right"], matches["confidence"], default=1.0, return_dtype=pl.Float64
     )
     others = others.with_columns(pl.col("head", "tail").replace(entities), confidence=pl.min_horizontal(sureness))
-    relations = _apart(right.relations.ids, left.relations.numbers) | {id_: id_ for id_ in _same_relations(own, others)}
+    relations = _apart(right.relations.ids, left.relations.numbers) | _same_relations(own, others)
     others = others.with_columns(pl.col("relation").replace(relations))
     facts = pl.concat([own.with_columns(confidence=1.0), others]).unique(ROLES, keep="first", maintain_order=True)
 
@@ -73,7 +74,19 @@ def _apart(ids: list[str], taken: Collection[str]) -> dict[str, str]:
     return {id_: prefix + id_ for id_ in clashing}
 
 
-def _same_relations(own: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
-    """Those whose facts coincide with the left graph's relation of that id no less than with any other."""
-    counts = others.join(own, ["head", "tail"]).group_by("relation", "relation_right").len()
-    return counts.filter(pl.col("len") == pl.max("len").over("relation"), relation=pl.col("relation_right"))["relation"]
+def _same_relations(own: pl.DataFrame, others: pl.DataFrame) -> dict[str, str]:
+    """Each right relation's likest left one, if their ids are equal or their facts between partners mostly coincide."""
+    ids = entity_ids(own)
+    shared = ids.filter(ids.is_in(entity_ids(others).implode())).implode()
+    own, others = (
+        facts.filter(pl.col("head").is_in(shared), pl.col("tail").is_in(shared)).with_columns(
+            size=pl.len().over("relation")
+        )
+        for facts in (own, others)
+    )
+    pairs = others.join(own, ["head", "tail"], suffix="_left").group_by("relation", "relation_left")
+    counts = pairs.agg(pl.len(), likeness=pl.len() / pl.max_horizontal("size", "size_left").first())
+    equal = pl.col("relation") == pl.col("relation_left")
+    likest = counts.sort("likeness", equal, "relation_left").unique("relation", keep="last")
+    same = likest.filter(equal | ((pl.col("likeness") > 0.5) & (pl.col("len") >= FEWEST_COINCIDING)))
+    return dict(same.select("relation", "relation_left").iter_rows())

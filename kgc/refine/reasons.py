@@ -62,7 +62,8 @@ class Reasons:
         if cosines[best := int(cosines.argmax())] >= LEAST_SIMILARITY:
             other, traits = int(askers[best]), own[shared[[best]].indices]
             edges = [(other, relation, answer)]
-            for trait in traits[np.argsort(-weights[traits], kind="stable")[:MOST_SHARED_TRAITS]]:
+            traits = traits[np.argsort(-weights[traits], kind="stable")]
+            for trait in traits[np.sort(np.unique(self.sources[traits], return_index=True)[1])[:MOST_SHARED_TRAITS]]:
                 source, through = int(self.sources[trait]), int(self.adjacency.group_relations[trait])
                 edges += [(source, through, entity), (source, through, other)]
             yield Ground("similar", float(cosines[best]), edges, (entity, other))

@@ -101,6 +101,12 @@ def test_merging_keeps_names_and_joins_relations_that_agree(tmp_path):
     )
 
 
+def test_a_relation_under_another_id_is_merged_too(tmp_path):
+    copy = [(f"x{head}", relation.upper(), f"x{tail}") for head, relation, tail in LEFT_FACTS]
+    kgc.align(LEFT_FACTS, copy, seeds=[(id_, f"x{id_}") for id_ in LEFT.values()]).merge(tmp_path / "a.nt")
+    assert set(read(tmp_path / "a.nt").facts) == set(LEFT_FACTS)
+
+
 AWKWARD = [("007", "=A1"), ("http://v/é", 'a "b",\tc'), ("EX:1", "http://v/a#b"), ("東京", "NA")]
 
 

@@ -91,7 +91,7 @@ function row({ id, name, confidence, trace, evidence }) {
 }
 
 function reasons(evidence) {
-  if (!evidence.length) return element("small", "", "No path or similar entity supports this.");
+  if (!evidence.length) return element("p", "", "No path or similar entity supports this.");
   const items = evidence.map(({ text }) => element("li", "", text));
   return element("details", "", element("summary", "", `Evidence (${items.length})`), element("ul", "", ...items));
 }
