@@ -1,6 +1,6 @@
 """Held-out queries, answered from the fitting graph: a reranker's examples, its weights, and its gain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +11,15 @@ from kgc.candidates import Candidates
 from kgc.errors import InputError
 from kgc.graph import Fold, Ints
 from kgc.model import Model, Weights
-from kgc.pipeline import CANDIDATES, Pipeline, Reader, Sources, weighed
+from kgc.pipeline import Pipeline, Reader, weighed
 from kgc.progress import log
 from kgc.refine import Judge, cosc_scores
 from kgc.refine.weights import FEWEST_QUERIES
 from kgc.rerank import COSC_SHORTLIST, Method, doubt, move_written_to_front, verdicts
-from kgc.tuning import tune_blend
 
 QUERIES_PER_BATCH = 8  # seconds of work on a CPU, and the clock is read only between batches
 MOST_SCORED_QUERIES = 4000
-BETAS = (0.125, 0.25, 0.5, 0.75, 1.0, 1.25)
+BETAS = (0.25, 0.5, 0.75, 1.0, 1.25)
 COSC_ALPHAS = (0.0, 0.05, 0.15, 0.25, 0.4, 0.6, 1.0, 2.0)
 UNTUNED_BETA, UNTUNED_COSC_ALPHA = 0.25, 0.15
 REACHABLE_GAIN_KEPT = 0.9
@@ -34,24 +33,23 @@ class Rehearsal:
         self.split, self.method, self.judge = model.split, method, Judge(model.split)
         self.shortlist = COSC_SHORTLIST if method == "cosc" else shortlist
         self.graph = replace(self.split.graph, facts=self.split.fitting_facts)
-        self.model, self.earlier = model, Pipeline.of(model, held_out=True)
+        self.earlier = Pipeline.of(model, held_out=True)
+        # A language model that has learned a fact from one end remembers it from the other.
+        self.fair_judge = Judge(self.split, self.split.held_out[(self.split.folds != Fold.RERANKER).all(1)])
 
     def examples(self, budget: Budget) -> tuple[Candidates, NDArray[np.bool_], float]:
         """Candidates to learn from, which of their places are right, and the doubt above which they were taken."""
         queries = self.split.queries(Fold.RERANKER)
         if len(queries):
-            found = self._found(self._before_reranking, queries, budget.share(0.5))
-            least_doubt = own_least_doubt = self._least_doubt(found)
-            if self.method == "verdict" and self.model.text and self.model.refinement:
-                # The rivals that text has picked are too hard to learn from in a few thousand examples.
-                sources = Sources(self.model, self.split.fitting_facts)
-                blind = sources.retriever(tune_blend(sources, ["embeddings"], budget.share(0.3)))
-                found = self._found(lambda part, answers: blind.retrieve(part, CANDIDATES, answers), queries, budget)
-                own_least_doubt = self._least_doubt(found)
+            # An answer that retrieval misses still teaches what answers look like.
+            answers = self.judge.answers.answers(queries, 1)[:, 0]
+            parts = budget.batches(len(queries), self.earlier.batch_size, "Retrieving examples")
+            found = Candidates.join([self._before_reranking(queries[rows], answers[rows]) for rows in parts])
             shortlists = found.top(self.shortlist)
             found = shortlists if self.method == "cosc" else found
             right = self.judge.right(found)
-            useful = right.any(1) & (found.present & ~right).any(1) & (doubt(shortlists) > own_least_doubt)
+            least_doubt = _least_doubt(shortlists, right[:, : self.shortlist]) if self.method == "verdict" else 0.0
+            useful = right.any(1) & (found.present & ~right).any(1) & (doubt(shortlists) > least_doubt)
             if useful.any():
                 return found[useful], right[useful], least_doubt
         raise InputError(
@@ -62,7 +60,7 @@ class Rehearsal:
     def weights(
         self, reader: Reader, examples: Candidates, least_doubt: float, beta: float | None, budget: Budget
     ) -> Weights:
-        if len(self.split.queries(Fold.WEIGHTS)) >= FEWEST_QUERIES:
+        if len(self.split.queries(Fold.WEIGHTS)) >= FEWEST_QUERIES and len(self._queries(Fold.WEIGHTS)):
             if self.method == "cosc":
                 return self._cosc_weights(reader, budget)
             return self._verdict_weights(reader, least_doubt, beta, budget)
@@ -76,7 +74,7 @@ class Rehearsal:
         return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed))
 
     def estimate(self, reader: Reader, weights: Weights, budget: Budget) -> dict[str, float]:
-        if len(self.split.queries(Fold.ESTIMATE)) < FEWEST_QUERIES / 2 or not (weights.beta or self.method == "cosc"):
+        if len(self._queries(Fold.ESTIMATE)) < FEWEST_QUERIES / 2 or not (weights.beta or self.method == "cosc"):
             return {}
         whole = replace(self.earlier, weights=weights, reader=reader)
         parts = self._batches(Fold.ESTIMATE, budget, "Estimating the gain")
@@ -84,9 +82,9 @@ class Rehearsal:
         if len(after) < FEWEST_QUERIES / 2:
             log.warning("The time limit left too few held-out queries to estimate the gain on.")
             return {}
-        gain = self.judge.gain(self.earlier.run(after.queries)[-1].candidates, after)
+        gain = self.fair_judge.gain(self.earlier.run(after.queries)[-1].candidates, after)
         log.info("The reranker changes MRR by %s (paired, 95%%) on %d other held-out queries.", gain, len(after))
-        return {"queries": len(after), "mrr": self.judge.mrr(after), "gain": gain.mrr, "margin": gain.margin}
+        return {"queries": len(after), "mrr": self.fair_judge.mrr(after), "gain": gain.mrr, "margin": gain.margin}
 
     def _verdict_weights(self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget) -> Weights:
         parts, verdict_parts = [], []
@@ -95,12 +93,12 @@ class Rehearsal:
             verdict_parts.append(verdicts(reader.language_model, reader.prompts, parts[-1], least_doubt, LEAST_SHARE))
         before, corrections = Candidates.join(parts), np.vstack(verdict_parts)
         if beta is None:
-            beta = self.judge.best_weight(BETAS, lambda beta: weighed(before, beta, corrections))
-            gain = self.judge.gain(before, weighed(before, beta, corrections))
+            beta = self.fair_judge.best_weight(BETAS, lambda beta: weighed(before, beta, corrections))
+            gain = self.fair_judge.gain(before, weighed(before, beta, corrections))
             log.info("The best beta is %g: MRR %s (paired, 95%%) on %d held-out queries.", beta, gain, len(before))
             if not gain.is_clear:
                 log.warning("The reranker shows no clear gain, so it gets weight zero and will not be asked.")
-                if len(before) < min(len(self.split.queries(Fold.WEIGHTS)), MOST_SCORED_QUERIES):
+                if len(before) < len(self._queries(Fold.WEIGHTS)):
                     log.warning("The time limit cut that check short; a longer one may show a gain.")
                 return self.earlier.weights
         weights = replace(self.earlier.weights, beta=beta, least_doubt=least_doubt, least_share=LEAST_SHARE)
@@ -116,7 +114,7 @@ class Rehearsal:
             ]
         )
         support = self.earlier.support(moved)
-        alpha = self.judge.best_weight(COSC_ALPHAS, lambda alpha: moved.rescored(cosc_scores(support, alpha)))
+        alpha = self.fair_judge.best_weight(COSC_ALPHAS, lambda alpha: moved.rescored(cosc_scores(support, alpha)))
         log.info("CoSC's alpha is %g, on %d held-out queries.", alpha, len(moved))
         return Weights(alpha, self.judge.calibration(moved.rescored(cosc_scores(support, alpha))))
 
@@ -124,20 +122,18 @@ class Rehearsal:
         retrieved, refined = self.earlier.run(queries, admitted=admitted)
         return retrieved.candidates if self.method == "cosc" else refined.candidates
 
+    def _queries(self, fold: Fold) -> Ints:
+        queries = self.split.queries(fold)
+        return queries[self.fair_judge.answers.answer_counts(queries) > 0][:MOST_SCORED_QUERIES]
+
     def _batches(self, fold: Fold, budget: Budget, title: str) -> Iterator[Ints]:
-        queries = self.split.queries(fold)[:MOST_SCORED_QUERIES]
+        queries = self._queries(fold)
         return (queries[rows] for rows in budget.batches(len(queries), QUERIES_PER_BATCH, title))
 
-    def _found(self, find: Callable[[Ints, Ints], Candidates], queries: Ints, budget: Budget) -> Candidates:
-        """With an answer admitted, since one that retrieval misses still teaches what answers look like."""
-        answers = self.judge.answers.answers(queries, 1)[:, 0]
-        parts = budget.batches(len(queries), self.earlier.batch_size, "Retrieving examples")
-        return Candidates.join([find(queries[rows], answers[rows]) for rows in parts])
 
-    def _least_doubt(self, found: Candidates) -> float:
-        """The highest threshold that keeps most of what a perfect reranker could gain."""
-        right = self.judge.right(shortlists := found.top(self.shortlist))
-        reachable = (right * (1 - 1 / (1 + (~right).cumsum(1)))).sum(1)
-        if self.method == "cosc" or np.count_nonzero(reachable) < FEWEST_QUERIES:
-            return 0.0
-        return float(np.quantile(doubt(shortlists), 1 - REACHABLE_GAIN_KEPT, weights=reachable, method="inverted_cdf"))
+def _least_doubt(shortlists: Candidates, right: NDArray[np.bool_]) -> float:
+    """The highest threshold that keeps most of what a perfect reranker could gain."""
+    reachable = (right * (1 - 1 / (1 + (~right).cumsum(1)))).sum(1)
+    if np.count_nonzero(reachable) < FEWEST_QUERIES:
+        return 0.0
+    return float(np.quantile(doubt(shortlists), 1 - REACHABLE_GAIN_KEPT, weights=reachable, method="inverted_cdf"))

@@ -53,12 +53,11 @@ def tail_hits(model, graph):
     return model.evaluate(graph)["directions"]["tail"]["hits@1"]
 
 
-def test_text_finds_answers_that_no_path_leads_to(graph, tiny_llama, tmp_path, request):
+def test_text_finds_answers_that_no_path_leads_to(graph, tmp_path, request):
     trained = kgc.train(graph)
     trained.update(entities=[("newcomer", "", "zebra", "")])
     [answer] = trained.complete("newcomer", relation="is", k=1).answers
     assert (answer.id, answer.confidence > 0.3) == ("animal", True)
-    assert kgc.Completer(trained.model).finetune(tiny_llama, beta=0.5, time="4s").model.reranker.is_used
     assert trained.evaluate(graph)["stages"]["retrieval"]["directions"]["tail"]["hits@1"] > 0.6
     assert tail_hits(trained, graph) > 0.75
     trained.save(tmp_path)

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from kgc.calibration import Calibration
 from kgc.candidates import Candidates
 from kgc.eval.ranks import Gain, Ranks, metrics, rank
-from kgc.graph import Split
+from kgc.graph import Ints, Split
 
 FEWEST_QUERIES = 50  # with fewer, a tuned weight is noise
 
 
 class Judge:
-    """Scores candidates by the held-out facts. Only the facts that the model holds are filtered out."""
+    """Scores candidates by the held-out facts, or some of them. Only facts that the model holds are filtered out."""
 
-    def __init__(self, split: Split) -> None:
-        self.answers = split.held_out_adjacency
+    def __init__(self, split: Split, facts: Ints | None = None) -> None:
+        self.answers = split.held_out_adjacency if facts is None else split.adjacency(facts)
         self.true = split.adjacency(np.concatenate([split.fitting_facts, split.held_out]))
 
     def right(self, candidates: Candidates) -> NDArray[np.bool_]:
