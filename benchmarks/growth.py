@@ -29,17 +29,18 @@ def inductive(model: str, old: str, new: str, split: str = "test") -> None:
 @app.command()
 def speed(model: str, graph: str) -> None:
     facts = Source.read(graph, "valid").frame.head(100)
-    cases = {
-        "between known entities": facts,
-        "of new entities with opaque ids": facts.with_columns(head=pl.format("new{}", pl.row_index())),
-        "of new entities with names": facts.with_columns(head="New " + pl.col("head").str.replace_all(r"\d", "")),
-    }
+    new = facts.with_columns(head=pl.format("new{}", pl.row_index()))
+    cases = {"between known entities": facts, "of new entities": new, "of new entities with names": new}
     for name, added in cases.items():
         with tempfile.TemporaryDirectory() as folder:
             copy, file = shutil.copytree(model, Path(folder, "model")), Path(folder, "new.csv")
             added.write_csv(file)
+            command = [sys.executable, "-m", "kgc", "update", copy, "--add", file]
+            if name.endswith("names"):
+                new.select(id="head", name="Someone " + pl.col("head")).write_csv(names := Path(folder, "names.csv"))
+                command += ["--entities", names]
             started = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "kgc", "update", copy, "--add", file], check=True)
+            subprocess.run(command, check=True)
             print(f"100 facts {name}: {time.perf_counter() - started:.1f} s", flush=True)
 
 

@@ -166,11 +166,11 @@ def _carried_over(model: Model, split: Split, origins: Ints) -> Model:
 
 
 def _sentences(text: TextModel, encoder: str, old: Graph, graph: Graph, origins: Ints) -> Tensor:
-    """An entity with no text gets the mean vector, which says nothing."""
+    """An entity with only an id gets the mean vector, which says nothing: the encoder takes seconds to load."""
     before, texts = (np.array(entity_texts(each), object) for each in (old, graph))
     vectors, changed = text.sentences[origins], (origins < 0) | (before[origins] != texts)
     vectors[changed] = text.sentences.float().mean(0).half()
-    if (unread := changed & (texts != "")).any():
+    if (unread := changed & (texts != "") & (texts != np.array(graph.entities.ids, object))).any():
         encoded = encode_texts(texts[unread].tolist(), Budget(), vectors.device, encoder)
         if encoded is None:
             raise InputError(
