@@ -66,9 +66,7 @@ class Rehearsal:
             return self._verdict_weights(reader, least_doubt, beta, budget)
         log.warning("Too few facts are held out to tune on: the reranker's weight is fixed, and its gain unknown.")
         if self.method == "verdict":
-            return replace(
-                self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt, least_share=LEAST_SHARE
-            )
+            return replace(self.earlier.weights, beta=beta or UNTUNED_BETA, least_doubt=least_doubt)
         # CoSC's scores are places, not log-probabilities, so even a rough confidence needs a fit.
         placed = examples.rescored(cosc_scores(self.earlier.support(examples), UNTUNED_COSC_ALPHA))
         return Weights(UNTUNED_COSC_ALPHA, self.judge.calibration(placed))
@@ -87,10 +85,11 @@ class Rehearsal:
         return {"queries": len(after), "mrr": self.fair_judge.mrr(after), "gain": gain.mrr, "margin": gain.margin}
 
     def _verdict_weights(self, reader: Reader, least_doubt: float, beta: float | None, budget: Budget) -> Weights:
+        least_share = LEAST_SHARE if least_doubt else 0.0  # with too few queries for a threshold, all is read
         parts, verdict_parts = [], []
         for queries in self._batches(Fold.WEIGHTS, budget, "Tuning beta"):
             parts.append(self._before_reranking(queries))
-            verdict_parts.append(verdicts(reader.language_model, reader.prompts, parts[-1], least_doubt, LEAST_SHARE))
+            verdict_parts.append(verdicts(reader.language_model, reader.prompts, parts[-1], least_doubt, least_share))
         before, corrections = Candidates.join(parts), np.vstack(verdict_parts)
         if beta is None:
             beta = self.fair_judge.best_weight(BETAS, lambda beta: weighed(before, beta, corrections))
@@ -101,7 +100,7 @@ class Rehearsal:
                 if len(before) < len(self._queries(Fold.WEIGHTS)):
                     log.warning("The time limit cut that check short; a longer one may show a gain.")
                 return self.earlier.weights
-        weights = replace(self.earlier.weights, beta=beta, least_doubt=least_doubt, least_share=LEAST_SHARE)
+        weights = replace(self.earlier.weights, beta=beta, least_doubt=least_doubt, least_share=least_share)
         if len(before) < FEWEST_QUERIES:
             return weights
         return replace(weights, calibration=self.judge.calibration(weighed(before, beta, corrections)))

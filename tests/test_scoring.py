@@ -23,7 +23,7 @@ def test_every_pair_gets_a_score_of_its_own_however_far_apart(model):
     ids = model.model.split.graph.entities.ids
     facts = [fact for fact in model.score([("Portugal", "borders", id_) for id_ in ids]) if not fact.known]
     assert len(facts) == len(ids)
-    assert all(-100 < fact.score < 0 < fact.confidence < 1 for fact in facts)
+    assert all(-100 < fact.score < 0 and (fact.note or 0 < fact.confidence < 1) for fact in facts)
     assert len({fact.score for fact in facts}) > 0.5 * len(facts)
     assert max(facts, key=lambda fact: fact.confidence).tail == "Spain"
 

@@ -161,7 +161,8 @@ def _kth_largest(scores: NDArray, k: int) -> np.float32:
     """Count into bins, and sort only the bin that holds it: quickselect's branches cost several times as much."""
     bins = np.empty(len(scores), np.uint16)
     for place in range(len(scores)):
-        falling = np.float32(1024) - np.float32(1023) * scores[place] / (np.float32(4) + abs(scores[place]))
+        size = np.float32(1023) - np.float32(4092) / (np.float32(4) + abs(scores[place]))  # rounding keeps its order
+        falling = np.float32(1024) - np.copysign(size, scores[place])
         bins[place] = np.int32(falling) & 2047
     sizes = np.zeros(2048, np.int32)
     for bin_ in bins:

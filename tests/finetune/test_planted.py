@@ -19,7 +19,7 @@ from kgc.prompts import Layout, Prompts
 from kgc.rerank import verdicts
 from kgc.rerank.base import add_adapter, load_base
 from kgc.rerank.local import LocalModel
-from kgc.training import train_structure
+from kgc.training import Run
 
 COMMUNITIES, ENTITIES, CHOICES = 6, 192, 10
 
@@ -31,7 +31,7 @@ def structure():
     facts = np.unique(np.stack([heads, 0 * heads, in_community(heads, rng)], 1), axis=0)
     graph = Graph(vocabulary(ENTITIES, ["item"] * ENTITIES), vocabulary(1), facts)
     split = Split.of(graph, None, 0)
-    _, quantizer, codes, _ = train_structure(split, "gcn", Plan.of(split), Budget(), 0, CPU)
+    _, quantizer, codes, _ = Run(split, Plan.of(split), Checkpoint(), 0, CPU).structure("gcn")
     return graph, quantizer.codebooks, codes
 
 

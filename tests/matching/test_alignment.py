@@ -83,7 +83,7 @@ def test_the_merged_graph_joins_partners_and_keeps_equal_ids_apart(aligned, tmp_
     aligned.merge(tmp_path / name)
     merged = read(tmp_path / name)
     assert set(merged.facts) > set(LEFT_FACTS)
-    assert len(merged.facts) == len(LEFT_FACTS) + len(RIGHT_FACTS)
+    assert {"fo ytic a si", "sredrob"} & set(merged.frame["relation"]) == {"fo ytic a si"}  # borders is symmetric
     assert len(merged.entities) == len(NAMES) + aligned.report["unmatched"]["right"]
 
 
