@@ -25,7 +25,7 @@ def test_every_pair_gets_a_score_of_its_own_however_far_apart(model):
     assert len(facts) == len(ids)
     assert all(-100 < fact.score < 0 and (fact.note or 0 < fact.confidence < 1) for fact in facts)
     assert len({fact.score for fact in facts}) > 0.5 * len(facts)
-    assert max(facts, key=lambda fact: fact.confidence).tail == "Spain"
+    assert max(facts, key=lambda fact: fact.confidence or 0).tail == "Spain"
 
 
 def test_known_facts_and_bad_rows_keep_their_places(model):
