@@ -2,9 +2,11 @@
 
 import json
 import re
+import string
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
+from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 import polars as pl
@@ -88,7 +90,10 @@ def _rows(table: Table, path: Path | None, left: Collection[str], right: Collect
 
     def expanded(id_: str, known: Collection[str]) -> str:
         prefix, _, rest = id_.partition(":")
-        return id_of(prefixes[prefix] + rest) if prefix in prefixes and id_ not in known else id_
+        if prefix not in prefixes or id_ in known:
+            return id_
+        iri = id_of(prefixes[prefix] + rest)
+        return iri if iri in known else re.sub("(%[89A-F][0-9A-F])+", lambda escapes: unquote(escapes[0]), iri)
 
     ends = zip(*(header.ids(body, place) for place in places), strict=True)
     return [(expanded(one, left), expanded(other, right)) for one, other in ends if one and other]
@@ -105,13 +110,13 @@ def _cells(path: Path) -> list[tuple[str, str]]:
 
 
 def _sssom(matched: pl.DataFrame, predicate: str) -> bytes:
-    """It asks for CURIEs, so each namespace gets a prefix."""
+    """It asks for CURIEs, so each namespace gets a prefix, and the rest must be ASCII."""
     prefixes = {OWL: "owl", "https://w3id.org/semapv/vocab/": "semapv", OWN_SCHEME: "kgc"}
 
     def curie(id_: str) -> str:
         iri = iri_of(id_).value
         start = max(iri.rfind(sign, 0, -1) for sign in "/#:") + 1
-        return f"{prefixes.setdefault(iri[:start], f'ns{len(prefixes) - 2}')}:{iri[start:]}"
+        return f"{prefixes.setdefault(iri[:start], f'ns{len(prefixes) - 2}')}:{quote(iri[start:], safe=string.punctuation)}"
 
     table = pl.DataFrame(
         [

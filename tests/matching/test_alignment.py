@@ -117,13 +117,16 @@ def test_links_read_back_from_every_format(tmp_path, name):
     assert read_links(tmp_path / name, *map(set, zip(*AWKWARD, strict=True))).rows() == AWKWARD
 
 
-def test_the_sssom_package_validates_our_files(aligned, tmp_path):
+def test_the_sssom_package_validates_our_files(tmp_path):
     from sssom.parsers import parse_sssom_table
     from sssom.validators import validate
 
-    aligned.write(tmp_path / "a.sssom.tsv")
-    mappings = parse_sssom_table(tmp_path / "a.sssom.tsv", strict=True)
-    assert len(mappings.df) == aligned.report["matches"] + len(SEEDS)
+    links = [*AWKWARD, ("http://v/保拉_(比)", "http://v/Sgt._Pepper's,_a:b")]
+    write_links(
+        tmp_path / "a.sssom.tsv", pl.DataFrame(links, ["left", "right"], orient="row").with_columns(confidence=1.0)
+    )
+    mappings = parse_sssom_table(tmp_path / "a.sssom.tsv")
+    assert len(mappings.df) == len(links)  # it drops the rows that it finds malformed
     assert not any(report.results for report in validate(mappings).values())
 
 
