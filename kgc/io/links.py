@@ -116,7 +116,8 @@ def _sssom(matched: pl.DataFrame, predicate: str) -> bytes:
     def curie(id_: str) -> str:
         iri = iri_of(id_).value
         start = max(iri.rfind(sign, 0, -1) for sign in "/#:") + 1
-        return f"{prefixes.setdefault(iri[:start], f'ns{len(prefixes) - 2}')}:{quote(iri[start:], safe=string.punctuation)}"
+        prefix = prefixes.setdefault(iri[:start], f"ns{len(prefixes) - 2}")
+        return f"{prefix}:{quote(iri[start:], safe=string.punctuation)}"
 
     table = pl.DataFrame(
         [
