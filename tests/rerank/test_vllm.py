@@ -25,7 +25,9 @@ pytestmark = pytest.mark.skipif(not PYTHON, reason="KGC_TEST_VLLM_PYTHON is not 
 @pytest.fixture(scope="module")
 def folder(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("smol")
-    kgc.load(trained).finetune(SMALL_BASE, time="15s", beta=1.0, layers=4).save(folder / "model")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgc.optimizer.WARM_UP_STEPS", 1)  # so that a few steps leave a mark, on a busy machine too
+        kgc.load(trained).finetune(SMALL_BASE, time="25s", beta=1.0, layers=4).save(folder / "model")
     return folder
 
 
