@@ -29,6 +29,7 @@ from kgc.rerank.probes import take_probes
 RETRIEVAL_SHARE, TRAINING_SHARE, WEIGHING_SHARE, ESTIMATE_SHARE = 0.1, 0.72, 0.6, 0.85
 DEFAULT_TIME_ON_CPU = "30m"
 MOST_LAYERS_ON_CPU = 12
+SHORTLIST_WITHOUT_THRESHOLDS = 10  # on a small graph, every candidate of every query is read
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ def finetune_model(model: Model, recipe: Recipe, beta: float | None, budget: Bud
     with budget.paused():  # it may be a first download
         network, base, tokenizer, fit = _load(recipe, device)
     rehearsal = Rehearsal(model, method, layout.shortlist)
-    prompts = prompts_for(model, rehearsal.graph, base, tokenizer, layout)
     examples, right, least_doubt = rehearsal.examples(budget.share(RETRIEVAL_SHARE))
+    if not least_doubt:
+        layout = replace(layout, shortlist=min(layout.shortlist, SHORTLIST_WITHOUT_THRESHOLDS))
+    prompts = prompts_for(model, rehearsal.graph, base, tokenizer, layout)
 
     torch.manual_seed(recipe.seed)
     embeddings = initial_embeddings(network.get_input_embeddings().weight, model.quantizer.codebooks, prompts)

@@ -62,9 +62,9 @@ def test_requests_are_sorted_and_several_are_in_flight(tuned, vllm):
     vllm.requests.clear()
     together = threading.Barrier(4, timeout=30)
     vllm.fault = lambda _: together.wait() < 0
-    model.complete_many(MANY_QUERIES[:13])  # of 24 candidates each
+    model.complete_many(MANY_QUERIES[:16])
     sent = [sequence for batch in sorted(request["prompt"] for request in vllm.requests) for sequence in batch]
-    assert len(vllm.requests) == 8
+    assert len(vllm.requests) == 4
     assert sent == sorted(sent)
 
 
@@ -78,7 +78,7 @@ def test_requests_are_sorted_and_several_are_in_flight(tuned, vllm):
     ids=["complete", "score", "evaluate"],
 )
 def test_a_stopped_job_resumes(tuned, vllm, job, cache):
-    vllm.fault = lambda _: len(vllm.requests) > 42 and "cut"  # two probes, a batch of 39 requests, and one more
+    vllm.fault = lambda _: len(vllm.requests) > 19 and "cut"  # two probes, a batch of 16 requests, and one more
     with pytest.raises(EndpointError, match="the same command resumes"):
         job(kgc.load(tuned, llm_url=vllm.url))
     [journal] = cache.glob("kgc/jobs/*")
