@@ -17,6 +17,7 @@ import kgc
 from kgc.alignment import align_sources
 from kgc.io.contents import ROLES, entity_ids
 from kgc.io.graph_pairs import GraphPair
+from kgc.io.graphs import Source
 from kgc.io.links import SIDES
 
 REMOVED_SHARE, HIDDEN_FACTS = 0.2, 3000
@@ -55,15 +56,18 @@ def completion(pair: GraphPair, time_each: str) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         alone, merged = Path(temporary, "alone"), Path(temporary, "merged")
         aligned(pair._replace(left=replace(pair.left, splits={"train": train})), text=False).merge(merged)
-        alone.mkdir()
-        train.select(ROLES).write_parquet(alone / "train.parquet")
+        in_merged = Source.read(merged).frame
+        supplied, missing = (test.join(in_merged, ROLES, how) for how in ("semi", "anti"))
+        print(f"The merged graph holds {len(supplied):,} of the {len(test):,} hidden facts. On the others:")
+        exam = Path(temporary, "exam")  # the supplied facts are true, so neither model loses by ranking them high
+        for folder, splits in {alone: {"train": train}, exam: {"valid": supplied, "test": missing}}.items():
+            folder.mkdir()
+            for name, own in splits.items():
+                own.select(ROLES).write_parquet(folder / f"{name}.parquet")
         for folder in alone, merged:
-            valid.write_parquet(folder / "valid.parquet")
-            report = kgc.train(folder, time=time_each, text=False).evaluate(test)
-            print(
-                f"{folder.name}: MRR {report['mrr']:.3f}, Hits@10 {report['hits@10']:.3f} on {len(test):,} facts",
-                flush=True,
-            )
+            valid.join(in_merged, ROLES, "anti").write_parquet(folder / "valid.parquet")
+            report = kgc.train(folder, time=time_each, text=False).evaluate(exam)
+            print(f"{folder.name}: MRR {report['mrr']:.3f}, Hits@10 {report['hits@10']:.3f}", flush=True)
 
 
 def main(folder: str, modes: list[str], time_each: str = "2m") -> None:

@@ -8,13 +8,16 @@ from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
     from kgc.alignment import align
+    from kgc.class_matching import match_classes
     from kgc.completer import Completer, load, train
     from kgc.exporting import to_frame, write
-    from kgc.matching.results import Alignment, Link
+    from kgc.matching.results import Alignment, ClassLink, ClassMatches, Link
 
 __all__ = [
     "Alignment",
     "Answer",
+    "ClassLink",
+    "ClassMatches",
     "Completer",
     "Completion",
     "EndpointError",
@@ -31,6 +34,7 @@ __all__ = [
     "Update",
     "align",
     "load",
+    "match_classes",
     "to_frame",
     "train",
     "write",
@@ -38,7 +42,10 @@ __all__ = [
 _MODULES = {
     "Alignment": "matching.results",
     "Link": "matching.results",
+    "ClassLink": "matching.results",
+    "ClassMatches": "matching.results",
     "align": "alignment",
+    "match_classes": "class_matching",
     "Completer": "completer",
     "load": "completer",
     "train": "completer",

@@ -2,12 +2,13 @@
 
 from functools import partial
 from os import PathLike
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 import torch
 
+from kgc.choices import AlignmentMethod
 from kgc.errors import InputError
 from kgc.eval.links import link_quality
 from kgc.eval.reliability import reliability
@@ -18,17 +19,14 @@ from kgc.io.formats import Tabular
 from kgc.io.graph_pairs import read_graph_pair
 from kgc.io.graphs import Source
 from kgc.io.inspection import warnings
-from kgc.io.links import read_links
-from kgc.io.numbering import places_among
+from kgc.io.links import numbered_links, some_links
 from kgc.matching.assignment import accepted
 from kgc.matching.embedding import align_by_embedding, gcn_view, rrea_view
-from kgc.matching.results import Alignment, links_of
+from kgc.matching.results import Alignment, Named, links_of
 from kgc.matching.rounds import align_in_rounds
 from kgc.matching.sides import side_of
 from kgc.matching.task import FEWEST_HELD_OUT, HELD_OUT_SHARE, Outcome, Side, Task
 from kgc.progress import log
-
-Method = Literal["default", "gcn", "rrea"]
 
 
 def align(
@@ -37,7 +35,7 @@ def align(
     *,
     seeds: Tabular | None = None,
     reference: Tabular | None = None,
-    method: Method = "default",
+    method: AlignmentMethod = "default",
     text: bool = True,
     seed: int = 0,
 ) -> Alignment:
@@ -46,8 +44,8 @@ def align(
     One DBP15K or OpenEA folder stands for both graphs, and for the links that are not given.
     With `text=False` it reads only the facts, and downloads nothing.
     """
-    if method not in get_args(Method):
-        raise InputError(f"the method must be {' or '.join(get_args(Method))}, not {method!r}")
+    if method not in get_args(AlignmentMethod):
+        raise InputError(f"the method must be {' or '.join(get_args(AlignmentMethod))}, not {method!r}")
     if right is not None:
         sources = [Source.read(graph, "train", ["valid"]) for graph in (left, right)]
     elif isinstance(left, str | PathLike):
@@ -59,14 +57,23 @@ def align(
 
 
 def align_sources(
-    left: Source, right: Source, seeds: Tabular | None, reference: Tabular | None, method: Method, text: bool, seed: int
+    left: Source,
+    right: Source,
+    seeds: Tabular | None,
+    reference: Tabular | None,
+    method: AlignmentMethod,
+    text: bool,
+    seed: int,
 ) -> Alignment:
     notes = warnings(left) + warnings(right)
     for source in left, right:
         source.required("train")
     sides = side_of(left, text), side_of(right, text)
-    task = Task(*sides, _one_to_one(_numbered(seeds, sides, "seeds", notes), sides, notes))
-    truth = _numbered(reference, sides, "reference links", notes)
+    own, other = (Named(side.graph.entities.ids, side.graph.entities.names) for side in sides)
+    task = Task(
+        *sides, _one_to_one(numbered_links(seeds, own.ids, other.ids, "seeds", "an entity", notes), sides, notes)
+    )
+    truth = numbered_links(reference, own.ids, other.ids, "reference links", "an entity", notes)
     if not len(task.seeds) and (method != "default" or not all(any(side.names + side.texts) for side in sides)):
         cause = f"the {method} method learns from them" if method != "default" else "a graph has no names to start from"
         raise InputError(f"seed links are needed, since {cause}")
@@ -85,10 +92,11 @@ def align_sources(
     }
     if len(truth := truth[~among(truth, task.seeds)]):
         report["reference"] = _measured(outcome.pairs.rows[found], outcome.chances[found], truth)
-    return Alignment(links_of(outcome, task), report, task.left.graph, task.right.graph)
+    links = links_of(outcome.pairs, outcome.chances, found, own, other, task.seeds)
+    return Alignment(links, report, task.left.graph, task.right.graph)
 
 
-def _outcome(task: Task, method: Method, seed: int) -> Outcome:
+def _outcome(task: Task, method: AlignmentMethod, seed: int) -> Outcome:
     device, rng = prepare_device(), np.random.default_rng(seed)
     torch.manual_seed(seed)
     with flushing_denormals(), reusing_freed_memory():
@@ -98,29 +106,13 @@ def _outcome(task: Task, method: Method, seed: int) -> Outcome:
         return align_by_embedding(task, embed, method == "rrea", rng)
 
 
-def _numbered(given: Tabular | None, sides: tuple[Side, Side], what: str, notes: list[str]) -> Ints:
-    if given is None:
-        return np.empty((0, 2), np.int64)
-    left, right = (side.graph.entities for side in sides)
-    links = read_links(given, left.numbers, right.numbers)
-    numbers = np.stack([places_among(links["left"], left.ids), places_among(links["right"], right.ids)], axis=1)
-    unknown = numbers.min(1) < 0
-    if unknown.any():
-        cause = f"name an entity that its graph lacks, such as {_listed(links.filter(unknown))}"
-        if unknown.all():
-            turned = "; are its columns the wrong way round?" * (links["left"][0] in right.numbers)
-            raise InputError(f"all {len(links):,} {what} {cause}{turned}")
-        notes.append(f"left out {unknown.sum():,} of {len(links):,} {what} that {cause}")
-    return numbers[~unknown][np.lexsort(numbers[~unknown].T)]
-
-
 def _one_to_one(seeds: Ints, sides: tuple[Side, Side], notes: list[str]) -> Ints:
     clashing = (np.bincount(seeds[:, 0])[seeds[:, 0]] > 1) | (np.bincount(seeds[:, 1])[seeds[:, 1]] > 1)
     if clashing.any():
         ids = [
             pl.Series(side.graph.entities.ids).gather(own) for side, own in zip(sides, seeds[clashing].T, strict=True)
         ]
-        cause = f"contradict each other by giving an entity two partners, such as {_listed(pl.DataFrame(ids))}"
+        cause = f"contradict each other by giving an entity two partners, such as {some_links(pl.DataFrame(ids))}"
         notes.append(f"left out {clashing.sum():,} seeds that {cause}")
     return seeds[~clashing]
 
@@ -129,7 +121,3 @@ def _measured(found: Ints, chances: np.ndarray, truth: Ints) -> dict[str, float]
     judged = np.isin(found[:, 0], truth[:, 0]) | np.isin(found[:, 1], truth[:, 1])
     calibration = reliability(chances[judged], among(found[judged], truth))
     return link_quality(found, truth) | {"calibration_error": calibration["error"]}
-
-
-def _listed(links: pl.DataFrame) -> str:
-    return ", ".join(map(str, links.head(4).rows()))

@@ -31,6 +31,7 @@ for command in (
     building.export,
     asking.serve,
     matching.align,
+    matching.match_classes,
 ):
     app.command()(command)
 

@@ -1,28 +1,32 @@
-"""The command that compares two graphs."""
+"""The commands that compare two graphs."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
 import kgc
+from kgc.choices import AlignmentMethod, Balance, ClassMethod
 from kgc.cli import tables
 from kgc.cli.options import AsJson, GraphName, Seed
+
+LinksFile = Annotated[
+    Path, Option("--output", "-o", help="A .jsonl, .tsv, .csv, .xlsx, .parquet, .sssom.tsv, .rdf or .nt file.")
+]
+Reference = Annotated[Path | None, Option(help="True links, by which the result is only measured.")]
+ClassesFile = Annotated[Path, Argument(help="An RDF file, or a table of class and instance name.")]
 
 
 def align(
     left: GraphName,
-    output: Annotated[
-        Path, Option("--output", "-o", help="A .jsonl, .tsv, .csv, .xlsx, .parquet, .sssom.tsv, .rdf or .nt file.")
-    ],
+    output: LinksFile,
     right: Annotated[
         str | None, Argument(help="The other graph, unless the first is a DBP15K or OpenEA folder.")
     ] = None,
     seeds: Annotated[Path | None, Option(help="Known links: two columns, SSSOM, Alignment XML or owl:sameAs.")] = None,
     no_seeds: Annotated[bool, Option("--no-seeds", help="Use none of a benchmark folder's links.")] = False,
-    reference: Annotated[Path | None, Option(help="True links, by which the result is only measured.")] = None,
-    method: Annotated[Literal["default", "gcn", "rrea"], Option(help="Ours, or a published one.")] = "default",
+    reference: Reference = None,
+    method: Annotated[AlignmentMethod, Option(help="Ours, or a published one.")] = "default",
     no_text: Annotated[bool, Option("--no-text", help="Use only the facts; download nothing.")] = False,
     merge: Annotated[Path | None, Option(help="Also write the joined graph, as a file or a new folder.")] = None,
     seed: Seed = 0,
@@ -41,7 +45,26 @@ def align(
     alignment.write(output)
     if merge:
         alignment.merge(merge)
-    if as_json:
-        print(json.dumps(alignment.report, ensure_ascii=False))
-    else:
-        tables.print_alignment(alignment.report)
+    tables.print_matches(alignment.report, as_json)
+
+
+def match_classes(
+    left: ClassesFile,
+    right: ClassesFile,
+    output: LinksFile,
+    reference: Reference = None,
+    method: Annotated[ClassMethod, Option(help="Ours, or KGMatcher+.")] = "default",
+    balance: Annotated[
+        Balance | None, Option(help="How kgmatcher evens out class sizes.", show_default="tfidf-oversample")
+    ] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Say which classes of two graphs are the same."""
+    from kgc.io.links import LINK_FORMATS
+    from kgc.io.results import check_result_path
+
+    check_result_path(output, LINK_FORMATS)
+    matches = kgc.match_classes(left, right, reference=reference, method=method, balance=balance, seed=seed)
+    matches.write(output)
+    tables.print_matches(matches.report, as_json)

@@ -1,5 +1,6 @@
 """Results as tables for people."""
 
+import json
 from typing import Any
 
 from rich import box
@@ -56,12 +57,16 @@ def print_update(update: Update) -> None:
         print(f"To add but there already: {update.already_held:,}; to remove but not there: {update.not_held:,}.")
 
 
-def print_alignment(report: dict[str, Any]) -> None:
-    print("Matches: {matches:,}, beside {seeds:,} seeds.".format(**report))
-    print("With no match: {left:,} entities on the left, and {right:,} on the right.".format(**report["unmatched"]))
+def print_matches(report: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report, ensure_ascii=False))
+        return
+    seeds = report.get("seeds")
+    print(f"Matches: {report['matches']:,}" + (f", beside {seeds:,} seeds." if seeds else "."))
+    print("With no match: {left:,} on the left, and {right:,} on the right.".format(**report["unmatched"]))
     if figures := report.get("reference"):
         quality = "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**figures)
-        print(f"On the {figures['links']:,} reference links that are no seeds: {quality}.")
+        print(f"On the {figures['links']:,} reference links{' that are no seeds' * bool(seeds)}: {quality}.")
 
 
 def print_report(report: dict[str, Any], relations: int = 15) -> None:

@@ -64,7 +64,8 @@ def encode_texts(all_texts: list[str], budget: Budget, device: torch.device, nam
         if done > FIRST_JUDGED_AT and (budget.clock() - started) * (1 / done - 1) > budget.remaining + SLACK * allowed:
             log.warning("The sentence encoder is left out: it is too slow here for this time limit.")
             return None
-        vectors[order[rows]] = torch.from_numpy(encoder.encode(texts[order[rows]].tolist(), show_progress_bar=False))
+        encoded = encoder.encode(texts[order[rows]].tolist(), batch_size=BATCH // 4, show_progress_bar=False)
+        vectors[order[rows]] = torch.from_numpy(encoded)
     return vectors[places]
 
 

@@ -9,26 +9,30 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
 from kgc.errors import InputError
+from kgc.graph import Ints
 from kgc.io.files import extension, read_text
 from kgc.io.formats import Tabular, read_table
 from kgc.io.headers import Header
 from kgc.io.markup import checked_xml
+from kgc.io.numbering import places_among
 from kgc.io.rdf import OWN_SCHEME, RDF_FORMATS, id_of, iri_of, n_triples, read_rdf
 from kgc.io.results import TABLE_FORMATS, check_result_path, write_file, write_table
 from kgc.io.tables import Table, clean
 
 SIDES = ["left", "right"]
+NO_LINKS: Ints = np.empty((0, 2), np.int64)
 LINK_FORMATS = (*TABLE_FORMATS, ".nt", ".ttl", ".rdf", ".xml")
 LINK_COLUMNS = ("left", "subject_id", "entity1", "source", "from"), ("right", "object_id", "entity2", "target", "to")
 OWL, SKOS = "http://www.w3.org/2002/07/owl#", "http://www.w3.org/2004/02/skos/core#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
-SAME_AS = f"{OWL}sameAs"
+SAME_AS, EQUIVALENT_CLASS = f"{OWL}sameAs", f"{OWL}equivalentClass"
 SAMENESS = [
     SAME_AS,
-    f"{OWL}equivalentClass",
+    EQUIVALENT_CLASS,
     f"{SKOS}exactMatch",
     "owl:sameAs",
     "owl:equivalentClass",
@@ -55,7 +59,29 @@ def read_links(source: Tabular, left: Collection[str], right: Collection[str]) -
     return pl.DataFrame(links, dict.fromkeys(SIDES, pl.String), orient="row").unique(maintain_order=True)
 
 
-def write_links(path: Path, table: pl.DataFrame, predicate: str = SAME_AS) -> None:
+def numbered_links(
+    source: Tabular | None, left: list[str], right: list[str], what: str, thing: str, notes: list[str]
+) -> Ints:
+    """Rows of places among the ids. A link with an unknown id is left out, with a note."""
+    if source is None:
+        return NO_LINKS
+    links = read_links(source, set(left), set(right))
+    numbers = np.stack([places_among(links["left"], left), places_among(links["right"], right)], axis=1)
+    unknown = numbers.min(1) < 0
+    if unknown.any():
+        cause = f"name {thing} that its graph lacks, such as {some_links(links.filter(unknown))}"
+        if unknown.all():
+            turned = "; are its columns the wrong way round?" * (links["left"][0] in right)
+            raise InputError(f"all {len(links):,} {what} {cause}{turned}")
+        notes.append(f"left out {unknown.sum():,} of {len(links):,} {what} that {cause}")
+    return numbers[~unknown][np.lexsort(numbers[~unknown].T)]
+
+
+def some_links(links: pl.DataFrame) -> str:
+    return ", ".join(map(str, links.head(4).rows()))
+
+
+def write_links(path: Path, table: pl.DataFrame, predicate: str) -> None:
     """`table` has a row for each left id, with no right one where there is no match. Only tables keep those rows."""
     check_result_path(path, LINK_FORMATS)
     matched = table.drop_nulls("right")

@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import polars as pl
@@ -33,6 +35,7 @@ TEXTS: dict[Field, list[str]] = {  # by the predicate's local name, and by prece
 }
 LOCAL_NAME = r"[^/#]+/?$"
 MOST_NESTED_STATEMENTS = 64
+STATEMENTS_AT_ONCE = 1 << 16
 # What a quoted statement opens and closes with, and all in which those signs mean nothing.
 _NESTING = re.compile(rb'<<|>>|<[^<>\s]*>|"""(?s:\\.|[^\\])*?"""|"(?:\\.|[^"\\\n])*"|\\.|#.*')
 
@@ -48,8 +51,13 @@ def statements(path: Path, base: str = BASE) -> Iterator[ox.Quad]:
         raise InputError(f"{path}{line}: this is not {syntax.name}: {getattr(error, 'msg', error)}") from error
 
 
-def read_rdf(path: Path) -> Contents:
-    links, literals, quoting = list[str](), list[str](), 0
+class Statements(NamedTuple):
+    links: pl.DataFrame  # head, relation, tail
+    texts: pl.DataFrame  # id, predicate, text, language
+    quoting: int  # how many are about another statement
+
+
+def read_statements(path: Path) -> Statements:
     anonymous: dict[str, str] = {}
     stamp = hashlib.sha256(path.name.encode()).hexdigest()[:6]
 
@@ -58,22 +66,43 @@ def read_rdf(path: Path) -> Contents:
         labelled = len(node.value) < 24 or extension(path) in (".nt", ".nq")
         return str(node) if labelled else anonymous.setdefault(node.value, f"_:{stamp}-{len(anonymous)}")
 
-    for statement in statements(path):
-        subject, predicate, value = statement.subject, statement.predicate.value, statement.object
-        head = subject.value if type(subject) is ox.NamedNode else blank(subject)  # type: ignore[arg-type]
-        if type(value) is ox.NamedNode:
-            links += head, predicate, value.value
-        elif type(value) is ox.Literal:
-            literals += head, predicate, value.value, value.language or "en"
-        elif type(value) is ox.BlankNode:
-            links += head, predicate, blank(value)
-        else:
-            quoting += 1
-    linked = _frame(links, ROLES, ROLES)
-    facts, typings = linked.filter(pl.col("relation") != TYPE), linked.filter(relation=TYPE)
-    texts = _frame(literals, ["id", "predicate", "text", "language"], ["id"])
+    def sorted_out(some: Iterable[ox.Quad]) -> Statements:
+        links, literals, quoting = list[str](), list[str](), 0
+        for statement in some:
+            subject, predicate, value = statement.subject, statement.predicate.value, statement.object
+            head = subject.value if type(subject) is ox.NamedNode else blank(subject)  # type: ignore[arg-type]
+            if type(value) is ox.NamedNode:
+                links += head, predicate, value.value
+            elif type(value) is ox.Literal:
+                literals += head, predicate, value.value, value.language or "en"
+            elif type(value) is ox.BlankNode:
+                links += head, predicate, blank(value)
+            else:
+                quoting += 1
+        texts = _frame(literals, ["id", "predicate", "text", "language"], ["id"])
+        return Statements(_frame(links, ROLES, ROLES), texts, quoting)
+
+    stream = statements(path)
+    parts = (sorted_out(chain([first], islice(stream, STATEMENTS_AT_ONCE))) for first in stream)
+    links, texts, quoting = zip(sorted_out([]), *parts, strict=True)
+    return Statements(pl.concat(links), pl.concat(texts), sum(quoting))
+
+
+def read_rdf(path: Path) -> Contents:
+    links, texts, quoting = read_statements(path)
+    facts, typings = links.filter(pl.col("relation") != TYPE), links.filter(relation=TYPE)
     rows = Counter({"type": len(typings), "literal": len(texts), "about a statement": quoting})
     return Contents(facts, _described(facts, typings, texts), rows)
+
+
+def by_precedence(texts: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """The texts whose predicates end in one of the keys: English first, and then in the order of the keys."""
+    places = {each: keys.index(key) for each in texts["predicate"].unique() if (key := _key(each)) in keys}
+    return texts.filter(pl.col("predicate").is_in(list(places))).sort(
+        ~pl.col("language").str.contains("^en(-|$)"),
+        pl.col("predicate").replace_strict(places, return_dtype=pl.Int8),
+        "text",
+    )
 
 
 def local_name(iri: str) -> str:
@@ -95,6 +124,10 @@ def iri_of(id_: str) -> ox.NamedNode:
 
 def id_of(iri: str) -> str:
     return unquote(iri.removeprefix(OWN_SCHEME)) if iri.startswith(OWN_SCHEME) else iri
+
+
+def _key(predicate: str) -> str:
+    return re.split("[/#]", predicate)[-1]
 
 
 def _checked_nesting(path: Path) -> bytes:
@@ -124,14 +157,12 @@ def _described(facts: pl.DataFrame, typings: pl.DataFrame, texts: pl.DataFrame) 
     listed = subjects.filter(~subjects.is_in(pl.concat([relations, types, texts["predicate"].unique()]).implode()))
     ids = pl.concat([entity_ids(facts), subjects, relations, types]).unique()
     named = {"name": [details(ids, "name", pl.Series(list(map(local_name, ids)), dtype=pl.String))], "description": []}
-    texts = texts.with_columns(key=pl.col("predicate").str.extract(LOCAL_NAME, 0))
     for field, keys in TEXTS.items():
-        ranked = texts.filter(pl.col("key").is_in(keys)).sort(
-            ~pl.col("language").str.contains("^en(-|$)"), pl.col("key").cast(pl.Enum(keys), strict=False), "text"
-        )
+        ranked = by_precedence(texts, keys)
         named[field].append(details(ranked["id"], field, ranked["text"]).reverse())
     own = pl.concat([*named["name"], *named["description"]])
-    others = texts.filter(~pl.col("key").is_in([key for keys in TEXTS.values() for key in keys]))
+    attributes = [each for each in texts["predicate"].unique() if _key(each) not in chain(*TEXTS.values())]
+    others = texts.filter(pl.col("predicate").is_in(attributes))
     return pl.concat(
         [
             own,

@@ -11,7 +11,7 @@ from kgc.candidates import Floats
 from kgc.compiled import routine
 from kgc.graph import Ints
 
-SWEEPS = 40
+SWEEPS, CSLS_NEIGHBOURS = 40, 10
 LARGEST_LOG_ODDS = 300.0
 
 
@@ -67,6 +67,15 @@ def places_by_group(groups: Ints, values: Floats) -> Ints:
     places = np.empty(len(order), np.int64)
     places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
     return places
+
+
+def csls(pairs: Pairs, cosines: Floats) -> Floats:
+    """Twice the cosine, less each of the two's mean with its nearest (Conneau et al., 2018), which humbles hubs."""
+    contrasts = 2 * cosines
+    for entities in pairs:
+        near = places_by_group(entities, cosines) < CSLS_NEIGHBOURS
+        contrasts -= np.bincount(entities, cosines * near)[entities] / np.bincount(entities, near)[entities]
+    return contrasts
 
 
 def mutually_best(pairs: Pairs, values: Floats) -> NDArray[np.bool_]:

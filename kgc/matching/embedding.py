@@ -12,7 +12,7 @@ from kgc.candidates import Floats
 from kgc.encoders import GCN, RREA, Links
 from kgc.encoders.sparse import Pattern
 from kgc.graph import Adjacency
-from kgc.matching.assignment import Pairs, beliefs, mutually_best, places_by_group
+from kgc.matching.assignment import Pairs, beliefs, mutually_best
 from kgc.matching.learning import pull_together, starting_vectors
 from kgc.matching.task import Outcome, Task
 from kgc.matching.views import View
@@ -22,7 +22,7 @@ AttributeChoice = Literal["commonest", "shared", "weighted"]
 
 STRUCTURE_WIDTH, ATTRIBUTE_WIDTH, STRUCTURE_SHARE, MOST_ATTRIBUTES, GCN_STEPS = 200, 100, 0.9, 2000, 48
 RREA_WIDTH, FIRST_STEPS, LATER_STEPS, TURNS = 100, 64, 24, 5
-CANDIDATES, CSLS_NEIGHBOURS = 50, 10
+CANDIDATES = 50
 START = np.array([-2.0, 0.0, 20.0], np.float32)  # of 1, the cosine and CSLS
 
 
@@ -106,7 +106,7 @@ def rrea_view(
         if report:
             report(view)
         if turn < turns - 1:
-            pairs, _, contrasts = _compared(view, task, CSLS_NEIGHBOURS)
+            pairs, _, contrasts = _compared(view, task, 10)
             likely = task.pools[0][pairs.lefts] == bool(task.partnered)
             seeds = np.concatenate([task.seeds, pairs.rows[likely & mutually_best(pairs, contrasts)]])
     return view
@@ -143,14 +143,10 @@ def _gcn(task: Task, start: Tensor, inputs: Callable[[Tensor, Tensor | int], Ten
 
 
 def _compared(view: View, task: Task, count: int) -> tuple[Pairs, Floats, Floats]:
-    """The nearest pairs, their cosines, and CSLS: twice the cosine, less each entity's mean with its nearest."""
+    """The nearest pairs, their cosines, and their CSLS."""
     pairs = Pairs.of(view.nearest(task.pools, count))
     cosines = view.cosines(pairs)
-    contrasts = 2 * cosines
-    for entities in pairs:
-        near = places_by_group(entities, cosines) < CSLS_NEIGHBOURS
-        contrasts -= np.bincount(entities, cosines * near)[entities] / np.bincount(entities, near)[entities]
-    return pairs, cosines, contrasts
+    return pairs, cosines, csls(pairs, cosines)
 
 
 def _links(task: Task, device: torch.device) -> Links:

@@ -1,0 +1,1 @@
+"""Which classes of two graphs are the same."""
