@@ -20,7 +20,7 @@ from kgc.io.graph_pairs import GraphPair, read_graph_pair
 from kgc.io.graphs import Source
 from kgc.io.numbering import places_among
 from kgc.io.rdf import local_name
-from kgc.matching import embedding
+from kgc.matching import embedding, gcn, rrea
 from kgc.matching.assignment import Pairs
 from kgc.matching.names import Names
 from kgc.matching.rounds import align_in_rounds
@@ -85,13 +85,13 @@ def run(mode: str, pair: GraphPair, device: torch.device) -> None:
             scores = names.meanings.cosines(pairs) + names.views["spelling"].cosines(pairs)
             report(mode, Outcome(pairs, scores, scores))
         case "gcn":
-            report_view("gcn, structure only", structure := embedding.gcn_of_structure(task, device))
+            report_view("gcn, structure only", structure := gcn.gcn_of_structure(task, device))
             for choice in "weighted", "shared", "commonest":
-                report_view(f"gcn, {choice} attributes only", view := embedding.gcn_of_attributes(task, device, choice))
-                report_view(f"gcn, {choice} attributes and structure", embedding.joined(structure, view))
+                report_view(f"gcn, {choice} attributes only", view := gcn.gcn_of_attributes(task, device, choice))
+                report_view(f"gcn, {choice} attributes and structure", gcn.joined(structure, view))
         case "rrea":
-            turns = iter(range(1, embedding.TURNS + 1))
-            embedding.rrea_view(task, device, report=lambda view: report_view(f"rrea, turn {next(turns)}", view))
+            turns = iter(range(1, rrea.TURNS + 1))
+            rrea.rrea_view(task, device, report=lambda view: report_view(f"rrea, turn {next(turns)}", view))
         case _:
             raise typer.BadParameter(f"{mode} is none of structure, all, no-seeds, names, gcn and rrea")
 

@@ -21,9 +21,11 @@ from kgc.io.graphs import Source
 from kgc.io.inspection import warnings
 from kgc.io.links import numbered_links, some_links
 from kgc.matching.assignment import accepted
-from kgc.matching.embedding import align_by_embedding, gcn_view, rrea_view
+from kgc.matching.embedding import align_by_embedding
+from kgc.matching.gcn import gcn_view
 from kgc.matching.results import Alignment, Named, links_of
 from kgc.matching.rounds import align_in_rounds
+from kgc.matching.rrea import rrea_view
 from kgc.matching.sides import side_of
 from kgc.matching.task import FEWEST_HELD_OUT, HELD_OUT_SHARE, Outcome, Side, Task
 from kgc.progress import log

@@ -51,8 +51,8 @@ def test_row_order_and_the_reference_change_nothing(aligned):
 
 @pytest.mark.parametrize("method", ["gcn", "rrea"])
 def test_the_published_methods_learn_from_seeds(method, monkeypatch):
-    monkeypatch.setattr("kgc.matching.embedding.FIRST_STEPS", 16)
-    monkeypatch.setattr("kgc.matching.embedding.LATER_STEPS", 2)
+    monkeypatch.setattr("kgc.matching.rrea.FIRST_STEPS", 24)
+    monkeypatch.setattr("kgc.matching.rrea.LATER_STEPS", 3)
     assert (
         kgc.align(LEFT_FACTS, RIGHT_FACTS, seeds=SEEDS, reference=LINKS, method=method).report["reference"]["f1"] > 0.3
     )
