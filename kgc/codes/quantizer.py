@@ -1,6 +1,7 @@
 """A trained RQ-VAE. A code has one digit a level, and each level quantises what the earlier ones left over."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -62,11 +63,11 @@ class Quantizer(nn.Module):
         distinct, keepers = np.unique(np.vstack([earlier, codes]), axis=0, return_index=True)
         used = set(map(tuple, distinct.tolist()))
         latents, codebooks = self.to_latents(vectors).cpu().numpy(), self.codebooks.cpu().numpy()
-        searches: dict[bytes, Iterator[tuple[int, ...]]] = {}  # equal vectors, which may be thousands, share one
+        # Equal vectors, which may be thousands, share one search.
+        searches = lru_cache(1024)(lambda latent: _codes_by_closeness(np.frombuffer(latent, np.float32), codebooks))
         for row in np.setdiff1d(np.arange(len(codes)), keepers - len(earlier)):
             if len(used) < codebooks.shape[1] ** LEVELS:
-                search = searches.setdefault(latents[row].tobytes(), _codes_by_closeness(latents[row], codebooks))
-                codes[row] = free = next(code for code in search if code not in used)
+                codes[row] = free = next(code for code in searches(latents[row].tobytes()) if code not in used)
                 used.add(free)
         return codes
 

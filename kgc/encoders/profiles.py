@@ -1,5 +1,7 @@
 """An entity's relation profile: how often it has each directed relation. It needs no per-entity weight."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from scipy.sparse import csr_array
@@ -19,16 +21,29 @@ class Profiles:
         )
         fingerprints = counts @ np.random.default_rng(0).standard_normal(adjacency.directed_relations)
         _, first, kinds = np.unique(fingerprints, return_index=True, return_inverse=True)
-        distinct = counts[first]
+        self._distinct = counts[first].astype(np.float32)
         self.kinds = torch.from_numpy(kinds).to(device)  # [entities]: the row of each entity's profile
-        self.pattern = Pattern(distinct.indptr, distinct.indices, adjacency.directed_relations, device)
-        self.log_counts = torch.from_numpy(distinct.data).float().to(device)
-        self._by_relation = distinct.T.tocsr().astype(np.float32)
+
+    def rows(self, kinds: Tensor | None = None) -> tuple[Pattern, Tensor]:
+        """The places and the log-counts of these profiles, or of all."""
+        return self._all if kinds is None else self._on_device(self._distinct[kinds.cpu().numpy()])
 
     def log_counts_of(self, relations: Tensor) -> Tensor:
         """[*relations.shape, distinct profiles]: log(1 + how often a profile has each of these)."""
         rows = self._by_relation[relations.flatten().cpu().numpy()].toarray()
         return torch.from_numpy(rows).to(relations.device).unflatten(0, relations.shape)
+
+    @cached_property
+    def _all(self) -> tuple[Pattern, Tensor]:
+        return self._on_device(self._distinct)
+
+    @cached_property
+    def _by_relation(self) -> csr_array:
+        return self._distinct.T.tocsr()
+
+    def _on_device(self, rows: csr_array) -> tuple[Pattern, Tensor]:
+        device = self.kinds.device
+        return Pattern(rows.indptr, rows.indices, rows.shape[1], device), torch.from_numpy(rows.data).to(device)
 
 
 class ProfileEncoder(nn.Module):
@@ -38,6 +53,7 @@ class ProfileEncoder(nn.Module):
         self.bias = nn.Parameter(torch.zeros(hidden))
         self.output = nn.Linear(hidden, width)
 
-    def forward(self, profiles: Profiles) -> Tensor:
-        """One vector for each distinct profile."""
-        return self.output((profiles.pattern.weighted_sum(profiles.log_counts, self.relations) + self.bias).relu())
+    def forward(self, profiles: Profiles, kinds: Tensor | None = None) -> Tensor:
+        """One vector for each of these distinct profiles, or for all."""
+        pattern, log_counts = profiles.rows(kinds)
+        return self.output((pattern.weighted_sum(log_counts, self.relations) + self.bias).relu())

@@ -11,8 +11,10 @@ from torch import Tensor
 from kgc.candidates import Candidates, Floats
 from kgc.encoders.sparse import paired_dots
 from kgc.graph import Adjacency, Ints
+from kgc.graph.adjacency import MOST_ENTITIES_TO_SCAN
 
 FEW_KNOWN = 64
+SCANNED = 10_000  # vectors of a large graph, from the clusters that are nearest to the query
 DEEPEST_SEARCH = 2048  # faiss's limit on a GPU
 
 # faiss multiplies matrices only above this many query numbers. It is three times as fast long before its default.
@@ -63,6 +65,12 @@ class Space:
 
     @cached_property
     def _index(self) -> faiss.Index:
-        index = faiss.IndexFlatIP(self.table.shape[1])
+        entities, width = self.table.shape
+        index = faiss.IndexFlatIP(width)
+        if entities > MOST_ENTITIES_TO_SCAN:
+            index = faiss.IndexIVFFlat(index, width, int(entities**0.5 / 2), faiss.METRIC_INNER_PRODUCT)
+            index.cp.niter, index.cp.max_points_per_centroid = 5, 64
+            index.train(self.table)
+            index.nprobe = 1 + SCANNED * index.nlist // entities
         index.add(self.table)
-        return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() else index
+        return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() and self.vectors.is_cuda else index

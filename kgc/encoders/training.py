@@ -17,6 +17,7 @@ from kgc.losses import sampled_softmax
 from kgc.optimizer import Optimizer
 
 BATCH = 2048
+ENTITIES_PER_BATCH_ROW = 20  # a step updates all vectors, so a larger graph takes larger batches
 NEGATIVES = 384
 WEIGHT_DECAY = 0.3
 N3_WEIGHT = 0.008
@@ -40,7 +41,7 @@ def train_embedder(split: Split, encoder: EncoderName, budget: Budget, seed: int
 def _train_free_vectors(embedder: Embedder, split: Split, budget: Budget) -> None:
     vectors = embedder.free_vectors
     edges = torch.from_numpy(both_directions(split.fitting_facts)).to(vectors.device)
-    degrees, size = edges[:, 2].bincount(minlength=len(vectors)), min(BATCH, len(edges))
+    degrees, size = edges[:, 2].bincount(minlength=len(vectors)), min(_batch(split), len(edges))
     optimizer = Optimizer([vectors, embedder.relations], FREE_VECTORS_RATE, WEIGHT_DECAY)
     for done in budget.steps(max(EPOCHS * len(edges) // size, FEWEST_STEPS), "Training embeddings"):
         optimizer.minimize(_loss(embedder, vectors, edges[torch.randint(len(edges), (size,))], degrees), done)
@@ -52,8 +53,12 @@ def _lessons(split: Split, rng: np.random.Generator, device: torch.device) -> It
         shown, hidden = split.hide(HIDDEN_SHARE, rng)
         links = Links(split.adjacency(shown), device)
         edges = rng.permutation(both_directions(hidden))
-        for batch in np.array_split(edges, max(round(len(edges) / BATCH), 1)):
+        for batch in np.array_split(edges, max(round(len(edges) / _batch(split)), 1)):
             yield links, torch.from_numpy(batch).to(device)
+
+
+def _batch(split: Split) -> int:
+    return max(BATCH, len(split.graph.entities) // ENTITIES_PER_BATCH_ROW)
 
 
 def _loss(embedder: Embedder, vectors: Tensor, edges: Tensor, degrees: Tensor) -> Tensor:

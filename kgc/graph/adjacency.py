@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from kgc.graph.facts import Ints, both_directions
 
+MOST_ENTITIES_TO_SCAN = 50_000
+
 
 class Adjacency(NamedTuple):
     """Two levels of rows: each entity has *groups*, one per directed relation, and each group has targets.
@@ -41,6 +43,11 @@ class Adjacency(NamedTuple):
         return len(self.group_starts) - 1
 
     @property
+    def is_large(self) -> bool:
+        """Whether a pass over all its entities would cost a query more than its own frontier does."""
+        return self.entities > MOST_ENTITIES_TO_SCAN
+
+    @property
     def degrees(self) -> Ints:
         return np.diff(self.edge_starts[self.group_starts]).astype(np.int64)
 
@@ -51,6 +58,15 @@ class Adjacency(NamedTuple):
     @property
     def group_sources(self) -> Ints:
         return np.repeat(np.arange(self.entities), np.diff(self.group_starts))
+
+    def thinned(self, most: int) -> "Adjacency":
+        """With an even sample of each group that has more targets than this."""
+        sizes = self.group_sizes
+        kept = sizes.clip(max=most)
+        starts = np.append(0, kept.cumsum())
+        places = (np.arange(starts[-1]) - starts[:-1].repeat(kept)) * sizes.repeat(kept) // kept.repeat(kept)
+        targets = self.targets[self.edge_starts[:-1].repeat(kept) + places]
+        return self._replace(edge_starts=starts.astype(np.uint32), targets=targets)
 
     def answers(self, queries: Ints, limit: int) -> Ints:
         """The first answers of each query, [queries, limit], padded with -1."""

@@ -66,7 +66,8 @@ def _likeness_to_askers(
     traits: Traits, adjacency: Adjacency, entity: int, relation: int, candidates: Ints, overlaps: Floats, out: Floats
 ) -> None:
     """The cosine with the candidate; and with its askers, the sums of squares and of fourth powers, best and mean."""
-    for trait in _traits_of(traits, entity):
+    own_traits = _traits_of(traits, entity)[:MOST_COMPARED]
+    for trait in own_traits:
         for holder in _holders_of(traits, trait)[:MOST_COMPARED]:
             overlaps[holder] += traits.weights[trait] * traits.scales[entity]
     for place, candidate in enumerate(candidates):
@@ -78,7 +79,7 @@ def _likeness_to_askers(
         out[place, 0] = overlaps[candidate] * traits.scales[candidate]
         out[place, 1], out[place, 2], out[place, 3] = np.sqrt(squares), np.sqrt(np.sqrt(fourths)), best
         out[place, 4] = total / (len(askers) + 1)
-    for trait in _traits_of(traits, entity):
+    for trait in own_traits:
         for holder in _holders_of(traits, trait)[:MOST_COMPARED]:
             overlaps[holder] = 0
 

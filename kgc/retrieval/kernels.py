@@ -14,7 +14,7 @@ from torch import Tensor
 
 from kgc.compiled import dot, kernel, routine
 from kgc.graph import Adjacency
-from kgc.retrieval.plain import Received, Sampler
+from kgc.retrieval.plain import Chosen, Received, Sampler
 
 
 class FusedOperations:
@@ -29,10 +29,10 @@ class FusedOperations:
         sampler: Sampler,
         offered: Tensor,
         count: int,
-    ) -> Tensor:
+    ) -> Chosen:
         frontier = _arrays(kept, senders.detach() * sampler.probe.detach(), relations, offered)
         prior = _arrays(sampler.priors, sampler.kinds)
-        return torch.from_numpy(_select(self.adjacency, *frontier, *prior, count, _threads(kept)))
+        return Chosen(*map(torch.from_numpy, _select(self.adjacency, *frontier, *prior, count, _threads(kept))))
 
     def message_pass(self, kept: Tensor, senders: Tensor, relations: Tensor, probe: Tensor) -> Received:
         return Received(*_MessagePass.apply(self.adjacency, kept, senders, relations, probe))
@@ -77,17 +77,18 @@ def _select(
     kinds: NDArray,
     count: int,
     threads: int,
-) -> NDArray:
-    chosen = np.empty((len(kept), count), np.int64)
+) -> tuple[NDArray, NDArray]:
+    chosen, chosen_scores = np.full((len(kept), count), -1), np.zeros((len(kept), count), np.float32)
     for thread in prange(threads):
-        evidence = np.zeros(len(kinds), np.float32)
-        seen = np.zeros(len(kinds), np.uint8)
-        scratch = np.empty(len(kinds) + 1, np.uint32)
+        evidence = np.zeros(len(adjacency.group_starts), np.float32)
+        seen = np.zeros(len(evidence), np.uint8)
+        scratch = np.empty(len(evidence), np.uint32)
         for query in range(thread, len(kept), threads):
             frontier = kept[query], probed_senders[query], relations[query], offered[query]
             reached = _reach(adjacency, *frontier, evidence, seen, scratch)
-            _keep_best(reached, _sampler_scores(reached, evidence, priors[query], kinds), chosen[query])
-    return chosen
+            scores = _sampler_scores(reached, evidence, priors, query, kinds)
+            _keep_best(reached, scores, chosen[query], chosen_scores[query])
+    return chosen, chosen_scores
 
 
 @routine
@@ -131,11 +132,11 @@ def _reach(
 
 
 @routine
-def _sampler_scores(nodes: NDArray, evidence: NDArray, priors: NDArray, kinds: NDArray) -> NDArray:
+def _sampler_scores(nodes: NDArray, evidence: NDArray, priors: NDArray, query: int, kinds: NDArray) -> NDArray:
     """It gathers first, so that the roots and divisions vectorise."""
     sums, scores = np.empty((2, len(nodes)), np.float32)
     for place, node in enumerate(nodes):
-        sums[place], scores[place] = evidence[node], priors[np.uint64(kinds[node])]
+        sums[place], scores[place] = evidence[node], priors[query, np.uint64(kinds[node])] if len(kinds) else 0
         evidence[node] = 0
     for place in range(len(nodes)):
         scores[place] += sums[place] / np.sqrt(np.float32(1) + abs(sums[place]))
@@ -143,16 +144,15 @@ def _sampler_scores(nodes: NDArray, evidence: NDArray, priors: NDArray, kinds: N
 
 
 @routine
-def _keep_best(nodes: NDArray, scores: NDArray, chosen: NDArray) -> None:
+def _keep_best(nodes: NDArray, scores: NDArray, chosen: NDArray, chosen_scores: NDArray) -> None:
     cut = _kth_largest(scores, len(chosen)) if len(nodes) > len(chosen) else -np.inf
-    chosen[:] = -1
     count = 0
     for ties in (False, True):
         for place, score in enumerate(scores):
             if count == len(chosen):
                 return
             if score == cut if ties else score > cut:
-                chosen[count] = nodes[place]
+                chosen[count], chosen_scores[count] = nodes[place], score
                 count += 1
 
 

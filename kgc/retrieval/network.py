@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from kgc.encoders.profiles import ProfileEncoder
-from kgc.retrieval.plain import Sampler, squash
+from kgc.retrieval.plain import squash
+from kgc.retrieval.scout import Frontier, Scout, not_among
 from kgc.retrieval.shape import Shape
 from kgc.retrieval.terrain import Terrain
 
@@ -72,26 +73,21 @@ class Network(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(
-        self, terrain: Terrain, profile_table: Tensor, queries: Tensor, required: Tensor | None = None
+        self, terrain: Terrain, profile_table: Tensor | None, queries: Tensor, required: Tensor | None = None
     ) -> Scored:
-        """Score the nodes that the queries [queries, 2] reach, and the `required` ones [queries, n] besides."""
-        operations, kinds = terrain.operations, terrain.profiles.kinds
-        kept, asked = queries[:, :1], queries[:, 1]
+        """Score the nodes that the queries [queries, 2] reach, and the `required` ones [queries, n] besides.
+
+        Without a table of all profiles' vectors, it computes those that it needs.
+        """
+        operations, kept, asked = terrain.operations, queries[:, :1], queries[:, 1]
         # What depends on the relation alone is computed once for each run of queries that share it.
         runs, run_of = asked.unique_consecutive(return_inverse=True)
         query_vectors = self.queries[runs]
         tastes = self.tastes[runs] + 0.2 * self.shared_tastes(query_vectors).unflatten(1, (-1, self.shape.width))
         count_weights = self.count_weights[runs] + self.shared_count_weights
-        counts_by_kind = terrain.profiles.log_counts_of(torch.stack([runs, runs ^ 1], 1))
+        scout = Scout(terrain, self.profile_encoder, profile_table, runs, run_of, tastes, count_weights)
 
-        def describe(nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            own_kinds = kinds[nodes]
-            profiles = profile_table.index_select(0, own_kinds.flatten()).unflatten(0, nodes.shape)
-            log_counts = counts_by_kind[run_of[:, None], :, own_kinds]
-            features = torch.cat([terrain.log_degrees[nodes, None], log_counts], -1)
-            return profiles, features, profiles @ tastes[run_of].mT + log_counts @ count_weights[run_of].mT
-
-        profiles, features, priors = describe(kept)
+        profiles, features, priors = scout.describe(kept)
         states = profiles + query_vectors[run_of, None] / QUERY_SCALE
         gates = torch.ones_like(features[..., 0])
         for depth, layer in enumerate(self.layers):
@@ -100,16 +96,15 @@ class Network(nn.Module):
             relations = layer.relation_vectors(query_vectors, runs).index_select(0, run_of)
             senders = states * (gates * (SENDER_DEGREE_POWER * features[..., 0]).exp())[..., None]
 
-            with torch.no_grad():
-                by_kind = _priors(tastes[:, depth], count_weights[:, depth], profile_table, counts_by_kind)
-            sampler = Sampler(layer.probe, by_kind.index_select(0, run_of), kinds)
             offered = terrain.common_answers[asked] if last else kept[:, :0]
-            new = operations.select(kept, senders, relations, sampler, offered, self.shape.new_nodes[depth])
+            new = scout.choose(
+                Frontier(kept, senders, relations, layer.probe), offered, depth, self.shape.new_nodes[depth]
+            )
             kept = torch.cat([kept, _trimmed(new)], 1)
             sampled_slots = kept.shape[1]
             if last and required is not None:
-                kept = torch.cat([kept, _trimmed(_not_among(required, kept, len(kinds)))], 1)
-            added = describe(kept[:, states.shape[1] :])
+                kept = torch.cat([kept, _trimmed(not_among(required, kept).sort(descending=True).values)], 1)
+            added = scout.describe(kept[:, states.shape[1] :])
             states, features, priors = (
                 torch.cat(pair, 1) for pair in zip((states, features, priors), added, strict=True)
             )
@@ -124,20 +119,6 @@ class Network(nn.Module):
         scores = sampler_scores + priors[..., -1] + (change @ self.readout(query_vectors)[run_of, :, None])[..., 0]
         sampled = (kept >= 0) & (torch.arange(kept.shape[1], device=kept.device) < sampled_slots)
         return Scored(kept, scores, sampler_scores, sampled)
-
-
-def _priors(tastes: Tensor, count_weights: Tensor, profile_table: Tensor, counts_by_kind: Tensor) -> Tensor:
-    """[queries, distinct profiles]. One matrix product is far cheaper than a dot product for each node reached."""
-    priors = tastes @ profile_table.T
-    return priors.addcmul_(count_weights[:, :1], counts_by_kind[:, 0]).addcmul_(
-        count_weights[:, 1:], counts_by_kind[:, 1]
-    )
-
-
-def _not_among(nodes: Tensor, kept: Tensor, entities: int) -> Tensor:
-    """Each query's nodes that it has not kept, and then empty slots."""
-    marks = kept.new_zeros(len(kept), entities + 1, dtype=torch.bool).scatter_(1, kept + 1, True)
-    return nodes.masked_fill(marks.gather(1, nodes + 1), -1).sort(descending=True).values
 
 
 def _trimmed(nodes: Tensor) -> Tensor:

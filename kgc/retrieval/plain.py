@@ -16,8 +16,13 @@ class Sampler(NamedTuple):
     """One layer's score for a node: squash(message . probe) + the prior of its profile."""
 
     probe: Tensor  # [width]
-    priors: Tensor  # [queries, distinct profiles]
-    kinds: Tensor  # [entities]: each one's profile
+    priors: Tensor = torch.empty(0, 0)  # [queries, distinct profiles], or none
+    kinds: Tensor = torch.empty(0, dtype=torch.long)  # [entities]: each one's profile
+
+
+class Chosen(NamedTuple):
+    nodes: Tensor  # [queries, count]
+    scores: Tensor  # the sampler's, except in empty slots
 
 
 class Received(NamedTuple):
@@ -51,7 +56,7 @@ class PlainOperations:
         sampler: Sampler,
         offered: Tensor,
         count: int,
-    ) -> Tensor:
+    ) -> Chosen:
         """The `count` best nodes that are not kept yet, of those that a message reaches or that are offered."""
         query, target, messages = self._messages(kept, senders, relations)
         evidence = senders.new_zeros(len(kept), self.entities + 1)  # the last column takes the empty slots
@@ -59,18 +64,27 @@ class PlainOperations:
         eligible = torch.zeros_like(evidence, dtype=torch.bool)
         eligible[query, target] = True
         eligible.scatter_(1, offered % (self.entities + 1), True).scatter_(1, kept % (self.entities + 1), False)
-        scores = squash(evidence[:, :-1]) + sampler.priors[:, sampler.kinds]
+        scores = squash(evidence[:, :-1]) + (sampler.priors[:, sampler.kinds] if len(sampler.kinds) else 0)
         best = scores.masked_fill(~eligible[:, :-1], -torch.inf).topk(min(count, self.entities))
-        return best.indices.masked_fill(best.values.isinf(), -1)
+        return Chosen(best.indices.masked_fill(best.values.isinf(), -1), best.values)
 
     def message_pass(self, kept: Tensor, senders: Tensor, relations: Tensor, probe: Tensor) -> Received:
         """Sum sender * relation over each kept node's incoming edges. `senders` fill the first slots."""
-        query, target, messages = self._messages(kept[:, : senders.shape[1]], senders, relations)
-        received = senders.new_zeros(len(kept) * self.entities, senders.shape[2])
-        received = received.index_add(0, query * self.entities + target, messages).unflatten(0, (len(kept), -1))
-        received = received.take_along_dim(kept.clamp(min=0)[..., None], 1) * (kept >= 0)[..., None]
+        received = self._summed_messages(kept, senders, relations)
         sizes = (1 + received.square().mean(-1)).sqrt()
         return Received(received / sizes[..., None], sizes.log(), received @ probe)
+
+    def _summed_messages(self, kept: Tensor, senders: Tensor, relations: Tensor) -> Tensor:
+        query, target, messages = self._messages(kept[:, : senders.shape[1]], senders, relations)
+        slots = kept.shape[1] + 1  # the first takes what reaches no kept node
+        received = senders.new_zeros(len(kept) * slots, senders.shape[2])
+        received = received.index_add(0, query * slots + self._slots(kept)[query, target], messages)
+        return received.unflatten(0, (len(kept), slots))[:, 1:]
+
+    def _slots(self, kept: Tensor) -> Tensor:
+        """[queries, entities + 1]: each kept node's slot plus one, and else zero."""
+        numbers = torch.arange(1, kept.shape[1] + 1, dtype=torch.int32, device=kept.device).expand_as(kept)
+        return numbers.new_zeros(len(kept), self.entities + 1).scatter_(1, kept % (self.entities + 1), numbers)
 
     def _messages(self, kept: Tensor, senders: Tensor, relations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         query, slot = (kept >= 0).nonzero(as_tuple=True)

@@ -1,7 +1,10 @@
 """One graph, prepared for the network to walk on."""
 
+import os
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from kgc.encoders.profiles import Profiles
 from kgc.graph import Adjacency, Ints, inverse
@@ -9,16 +12,42 @@ from kgc.retrieval.kernels import FusedOperations
 from kgc.retrieval.plain import PlainOperations
 
 COMMON_ANSWERS = 256
+# On a large graph, the busiest frontier has at most this many edges, unless its groups would get too short.
+BUSIEST_ENTITIES, MOST_FRONTIER_EDGES, GROUP_LIMITS = 1000, 150_000, (4096, 1024, 256, 128, 64, 32, 16)
 
 
 class Terrain:
     def __init__(self, adjacency: Adjacency, device: torch.device, plain: bool = False) -> None:
-        fused = device.type == "cpu" and not plain
         self.adjacency = adjacency
-        self.operations = FusedOperations(adjacency) if fused else PlainOperations(adjacency, device)
+        self.operations = _operations(_with_hubs_thinned(adjacency) if adjacency.is_large else adjacency, device, plain)
         self.profiles = Profiles(adjacency, device)
         self.log_degrees = torch.from_numpy(adjacency.degrees).to(device).log1p()
         self.common_answers = torch.from_numpy(_common_answers(adjacency)).to(device)
+
+    def log_counts(self, nodes: Tensor, asked: Tensor) -> Tensor:
+        """[queries, slots, 2]: log(1 + how often each node has its query's relation, and the inverse)."""
+        both = torch.stack([asked, asked ^ 1], 1)[:, None]
+        pairs = torch.stack(torch.broadcast_tensors(nodes.clamp(min=0)[..., None], both), -1)
+        counts = self.adjacency.answer_counts(pairs.flatten(0, 2).cpu().numpy())
+        return torch.from_numpy(counts).to(nodes.device).view(*nodes.shape, 2).log1p()
+
+
+def _operations(adjacency: Adjacency, device: torch.device, plain: bool) -> FusedOperations | PlainOperations:
+    if device.type == "cpu" and not plain:
+        return FusedOperations(adjacency)
+    if os.environ.get("KGC_TRITON") == "1" and not plain:
+        from kgc.retrieval.triton_kernels import TritonOperations
+
+        return TritonOperations(adjacency, device)
+    return PlainOperations(adjacency, device)
+
+
+def _with_hubs_thinned(adjacency: Adjacency) -> Adjacency:
+    busiest = np.zeros(adjacency.entities, bool)
+    busiest[np.argsort(adjacency.degrees)[-BUSIEST_ENTITIES:]] = True
+    sizes = adjacency.group_sizes[busiest[adjacency.group_sources]]
+    fitting = (most for most in GROUP_LIMITS if sizes.clip(max=most).sum() <= MOST_FRONTIER_EDGES)
+    return adjacency.thinned(next(fitting, GROUP_LIMITS[-1]))
 
 
 def _common_answers(adjacency: Adjacency) -> Ints:

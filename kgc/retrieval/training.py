@@ -84,7 +84,8 @@ def _losses(network: Network, lesson: Lesson, device: torch.device) -> Tensor:
         return torch.from_numpy(array).to(device)
 
     required = tensor(hidden.answers(queries, MOST_REQUIRED_ANSWERS))
-    scored: Scored = network(terrain, network.profile_encoder(terrain.profiles), tensor(queries), required)
+    profile_table = None if terrain.adjacency.is_large else network.profile_encoder(terrain.profiles)
+    scored: Scored = network(terrain, profile_table, tensor(queries), required)
     nodes = scored.nodes.cpu().numpy()
     answers = tensor(hidden.holds(queries, nodes))
     wrong = scored.sampled & ~answers & ~tensor(terrain.adjacency.holds(queries, nodes))

@@ -55,7 +55,11 @@ def test_selection(facts, seed, count):
     sampler = Sampler(torch.randn(WIDTH), torch.randn(QUERIES, ENTITIES), torch.randperm(ENTITIES))
     offered = torch.tensor([[0, 5, -1]] * QUERIES)
     fused, plain = (each.select(kept[:, :SENDERS], senders, relations, sampler, offered, count) for each in both)
-    assert [sorted(row[row >= 0].tolist()) for row in fused] == [sorted(row[row >= 0].tolist()) for row in plain]
+    torch.testing.assert_close(by_node(*fused), by_node(*plain), atol=1e-4, rtol=1e-4)
+
+
+def by_node(nodes, scores):
+    return {(query, nodes[query, slot].item()): scores[query, slot] for query, slot in (nodes >= 0).nonzero().tolist()}
 
 
 @given(st.lists(st.floats(-(2.0**40), 2.0**40, width=32), min_size=1, max_size=50), st.data())
