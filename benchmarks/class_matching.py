@@ -105,27 +105,19 @@ def large(data: Path) -> None:
             names = words.gather(drawn[0]) + " " + words.gather(drawn[1]) + " " + words.gather(drawn[2])
             table = pl.DataFrame({"class": ids[side].gather(classes), "name": names})
             table.write_csv(folder / f"{side}.tsv", separator="\t")
-            write_rdf(table.with_row_index(), folder / side)
+            write_rdf(table.with_row_index(), folder / f"{side}.rdf")
         pl.DataFrame(ids).write_csv(folder / "reference.csv")
-        for kind in "tsv", "nt", "rdf":
+        for kind in "rdf", "tsv":
             command(f"generated .{kind}", [folder / f"left.{kind}", folder / f"right.{kind}", folder / "reference.csv"])
 
 
-def write_rdf(table: pl.DataFrame, stem: Path) -> None:
-    own = f"http://example.org/{stem.name}/i{{index}}"
-    namespaces = f'xmlns:rdf="{TYPE.removesuffix("type")}" xmlns:rdfs="{RDFS}"'
-    description = '<rdf:type rdf:resource="{class}"/><rdfs:label>{name}</rdfs:label>'
-    for kind, start, line, end in (
-        (".nt", "", f'<{own}> <{TYPE}> <{{class}}> .\n<{own}> <{RDFS}label> "{{name}}" .\n', ""),
-        (
-            ".rdf",
-            f"<rdf:RDF {namespaces}>",
-            f'<rdf:Description rdf:about="{own}">{description}</rdf:Description>\n',
-            "</rdf:RDF>",
-        ),
-    ):
-        with stem.with_suffix(kind).open("w") as file:
-            file.writelines([start, *map(line.format_map, table.iter_rows(named=True)), end])
+def write_rdf(table: pl.DataFrame, path: Path) -> None:
+    about = f"http://example.org/{path.stem}/i{{index}}"
+    line = f'<rdf:Description rdf:about="{about}"><rdf:type rdf:resource="{{class}}"/><rdfs:label>{{name}}</rdfs:label>'
+    with path.open("w") as file:
+        file.write(f'<rdf:RDF xmlns:rdf="{TYPE.removesuffix("type")}" xmlns:rdfs="{RDFS}">')
+        file.writelines(line.format_map(row) + "</rdf:Description>\n" for row in table.iter_rows(named=True))
+        file.write("</rdf:RDF>")
 
 
 def main(modes: list[str], data: Annotated[Path, typer.Option(envvar="KGC_DATA")]) -> None:
@@ -138,8 +130,7 @@ def main(modes: list[str], data: Annotated[Path, typer.Option(envvar="KGC_DATA")
                 for task in OAEI:
                     removed(task, data)
             case "opaque":
-                for task in UNEVEN, *OAEI:
-                    opaque(task, data, (None,))
+                opaque(UNEVEN, data, (None,))
             case "balance":
                 opaque(UNEVEN, data, get_args(Balance))
             case "large":

@@ -15,6 +15,7 @@ from alignment import shuffled
 
 import kgc
 from kgc.alignment import align_sources
+from kgc.hardware import prepare_device
 from kgc.io.contents import ROLES, entity_ids
 from kgc.io.graph_pairs import GraphPair
 from kgc.io.graphs import Source
@@ -24,7 +25,7 @@ REMOVED_SHARE, HIDDEN_FACTS = 0.2, 3000
 
 
 def aligned(pair: GraphPair, text: bool = True) -> kgc.Alignment:
-    started, alignment = time.perf_counter(), align_sources(*pair, "default", text, seed=0)
+    started, alignment = time.perf_counter(), align_sources(*pair, "default", text, 0, prepare_device())
     print(f"{time.perf_counter() - started:.0f} s:", alignment.report, flush=True)
     return alignment
 

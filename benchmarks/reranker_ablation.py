@@ -22,7 +22,7 @@ from kgc.rerank.local import LocalModel
 
 
 def readers(model: Model) -> dict[str, Reader]:
-    whole, reranker, graph = open_reader(model, None, 0), model.reranker, model.split.graph
+    whole, reranker, graph = open_reader(model, (), 0), model.reranker, model.split.graph
     base, layout = reranker.base, reranker.layout
 
     def reading(model: Model = model, **sizes: int) -> Reader:

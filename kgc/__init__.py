@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kgc.answers import Answer, Completion, Fact, Match, Reason, ScoredFact, Standing, Suggestion, Update
+from kgc.cluster import join_processes
 from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ __all__ = [
     "Suggestion",
     "Update",
     "align",
+    "join_processes",
     "load",
     "match_classes",
     "to_frame",

@@ -40,6 +40,7 @@ def align(
     method: AlignmentMethod = "default",
     text: bool = True,
     seed: int = 0,
+    device: str | None = None,
 ) -> Alignment:
     """Say which entities of two graphs are the same. `seeds` are known links, and a `reference` only measures.
 
@@ -48,6 +49,7 @@ def align(
     """
     if method not in get_args(AlignmentMethod):
         raise InputError(f"the method must be {' or '.join(get_args(AlignmentMethod))}, not {method!r}")
+    chosen = prepare_device(device)
     if right is not None:
         sources = [Source.read(graph, "train", ["valid"]) for graph in (left, right)]
     elif isinstance(left, str | PathLike):
@@ -55,7 +57,7 @@ def align(
         seeds, reference = own_seeds if seeds is None else seeds, own_reference if reference is None else reference
     else:
         raise InputError("a second graph is needed")
-    return align_sources(sources[0], sources[1], seeds, reference, method, text, seed)
+    return align_sources(sources[0], sources[1], seeds, reference, method, text, seed, chosen)
 
 
 def align_sources(
@@ -66,6 +68,7 @@ def align_sources(
     method: AlignmentMethod,
     text: bool,
     seed: int,
+    device: torch.device,
 ) -> Alignment:
     notes = warnings(left) + warnings(right)
     for source in left, right:
@@ -85,7 +88,7 @@ def align_sources(
     for note in notes:
         log.warning(note)
 
-    outcome = _outcome(task, method, seed)
+    outcome = _outcome(task, method, seed, device)
     found = accepted(outcome.pairs, outcome.chances)
     report: dict[str, Any] = {"seeds": len(task.seeds), "matches": int(found.sum()), "notes": notes}
     report["unmatched"] = {
@@ -98,8 +101,8 @@ def align_sources(
     return Alignment(links, report, task.left.graph, task.right.graph)
 
 
-def _outcome(task: Task, method: AlignmentMethod, seed: int) -> Outcome:
-    device, rng = prepare_device(), np.random.default_rng(seed)
+def _outcome(task: Task, method: AlignmentMethod, seed: int, device: torch.device) -> Outcome:
+    rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     with flushing_denormals(), reusing_freed_memory():
         if method == "default":

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from kgc.answers import UNKNOWN, Answer, Completion, Fact, ScoredFact, Standing
 from kgc.candidates import Floats, Stage
+from kgc.cluster import shared_batches
 from kgc.errors import InputError
 from kgc.explaining import Explainer
 from kgc.graph import Ints, among, both_directions
 from kgc.model import Model
 from kgc.pipeline import Pipeline
-from kgc.progress import batches
 from kgc.retrieval import Restriction
 
 STAGE_NAMES = ("retrieval", "rerank", "refine")
@@ -75,8 +75,11 @@ class Answerer:
         self, pipeline: Pipeline, queries: Ints, k: int, restriction: Restriction, trace: bool, explain: bool
     ) -> Iterator[Fields]:
         entities, relations = self.model.split.graph.entities, self.model.split.graph.relations
-        for rows in batches(len(queries), pipeline.batch_size, "Answering"):
-            stages = pipeline.run(queries[rows], min(k, len(entities)), restriction=restriction)
+
+        def run(rows: slice) -> list[Stage]:
+            return pipeline.run(queries[rows], min(k, len(entities)), restriction=restriction)
+
+        for rows, stages in shared_batches(len(queries), pipeline.batch_size, "Answering", run):
             best = stages[-1].candidates.top(k)
             figures = zip(best.entities.tolist(), best.scores.tolist(), pipeline.confidences(best), strict=True)
             for row, ((given, relation), columns) in enumerate(zip(queries[rows].tolist(), figures, strict=True)):
@@ -99,8 +102,10 @@ class Answerer:
     def scored_facts(self, pipeline: Pipeline, facts: Ints) -> Iterator[Fields]:
         entities, relations = self.model.split.graph.entities.ids, self.model.split.graph.relations.ids
         rejected = among(facts, self.model.rejected)
-        for rows in batches(len(facts), pipeline.batch_size // 2, "Scoring"):
-            stages, known, scores, confidences = judged(pipeline, facts[rows])
+        parts = shared_batches(
+            len(facts), pipeline.batch_size // 2, "Scoring", lambda rows: judged(pipeline, facts[rows])
+        )
+        for rows, (stages, known, scores, confidences) in parts:
             for row, (head, relation, tail) in enumerate(facts[rows].tolist()):
                 fields: Fields = {
                     "stages": _names(_answering(stages, [row, row + len(known)])),

@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from kgc import cluster
 from kgc.budget import Budget
 from kgc.io.folders import write_atomically
 from kgc.optimizer import Optimizer
@@ -34,11 +35,11 @@ class Checkpoint:
     """
 
     def __init__(self, path: Path | None = None, run: str = "", budget: Budget | None = None) -> None:
-        self.path, self.due = path, time.monotonic() + SECONDS_BETWEEN_SAVES
+        self.path, self.due = path if cluster.is_main() else None, time.monotonic() + SECONDS_BETWEEN_SAVES
         self.parts: dict[str, dict[str, Tensor]] = {}
         self.notes: dict[str, Any] = {"run": run}
-        if path and path.exists():
-            self._read(path)
+        if self.path and self.path.exists():
+            self._read(self.path)
         self.budget = budget or Budget()  # a resumed run has the time that was left
         self.budget.deadline = min(self.budget.deadline, self.budget.clock() + self.notes.get("left", float("inf")))
 
@@ -48,9 +49,10 @@ class Checkpoint:
 
     def restore(self, optimizer: Optimizer) -> float:
         """Put back the weights and the optimiser's state, and return the share of training that was done."""
-        if "optimizer" not in self.parts:
+        state, self.notes = cluster.from_main(lambda: (self.parts.get("optimizer"), self.notes))
+        if state is None:
             return 0.0
-        optimizer.restore(self.parts["optimizer"])
+        optimizer.restore(state)
         log.info("Resuming from step %d, with %.0f%% of the training done.", optimizer.steps, 100 * self.notes["done"])
         return self.notes["done"]
 

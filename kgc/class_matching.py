@@ -34,6 +34,7 @@ def match_classes(
     method: ClassMethod = "default",
     balance: Balance | None = None,
     seed: int = 0,
+    device: str | None = None,
 ) -> ClassMatches:
     """Say which classes of two graphs are the same. Each is an RDF file, or a table of class and instance name.
 
@@ -45,6 +46,7 @@ def match_classes(
         raise InputError(f"the balance must be one of {', '.join(get_args(Balance))}, not {balance!r}")
     if balance and method != "kgmatcher":
         raise InputError("only the kgmatcher method takes a balance; the default reads a sample of each class")
+    chosen = prepare_device(device)
     graphs, notes = (read_classes(left), read_classes(right)), list[str]()
     truth = numbered_links(reference, graphs[0].ids, graphs[1].ids, "reference links", "a class", notes)
     sides = Profile.of(graphs[0]), Profile.of(graphs[1])
@@ -57,7 +59,7 @@ def match_classes(
         log.warning(note)
 
     def encode(texts: list[str]) -> Floats:
-        vectors = encode_texts(texts, Budget(), prepare_device(), ENCODER)
+        vectors = encode_texts(texts, Budget(), chosen, ENCODER)
         if vectors is None and method == "kgmatcher":
             raise InputError(f"the kgmatcher method needs {ENCODER}, which cannot be loaded")
         if vectors is None:

@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from typing import Any, Literal, Self, get_args
 import polars as pl
 import pooch
 
-from kgc import language_models
+from kgc import cluster, language_models
 from kgc.answering import Answerer, Fields, row_by_row
 from kgc.answers import UNKNOWN, Completion, Match, ScoredFact, Suggestion, Update
 from kgc.budget import Budget
@@ -36,9 +37,9 @@ from kgc.progress import log
 from kgc.rerank import Method
 from kgc.rerank.journal import journalled
 from kgc.retrieval import Restriction
-from kgc.storage import load_model, save_model
+from kgc.storage import files_of, load_model, model_of, save_model
 from kgc.suggesting import suggestions
-from kgc.training import read_split, train_model
+from kgc.training import help_to_train, read_split, train_model
 from kgc.updating import Changes, update_model
 
 LLM_TIMEOUT = 300.0
@@ -55,6 +56,7 @@ def train(
     entities: Tabular | None = None,
     columns: Columns = None,
     checkpoint: str | Path | None = None,
+    device: str | None = None,
 ) -> "Completer":
     """Train all but the language model on a file, a folder, a benchmark's name, a data frame or a list of facts.
 
@@ -62,29 +64,44 @@ def train(
     Progress is kept in the file `checkpoint`, from which the same call resumes. Delete it after saving.
     """
     _check_choice("encoder", encoder, get_args(EncoderName))
-    budget, path = Budget.parse(time), Path(checkpoint) if checkpoint else None
+    budget, path, chosen = Budget.parse(time), Path(checkpoint) if checkpoint else None, prepare_device(device)
     with flushing_denormals(), reusing_freed_memory(), excusing_compilation(budget):
         split, remarks = read_split(graph, seed, budget, columns, entities)
-        model = train_model(split, encoder, text, budget, seed, prepare_device(), path)
+        if cluster.is_main():
+            model = train_model(split, encoder, text, budget, seed, chosen, path)
+        else:
+            help_to_train(split, seed, chosen)
+    if cluster.size() > 1:
+        model = model_of(*cluster.from_main(lambda: files_of(model)), chosen)
     return Completer(replace(model, remarks=remarks))
 
 
 def load(
-    folder: str | Path, *, llm_url: str | None = None, llm: bool = True, llm_timeout: float = LLM_TIMEOUT
+    folder: str | Path,
+    *,
+    llm_url: str | Sequence[str] | None = None,
+    llm: bool = True,
+    llm_timeout: float = LLM_TIMEOUT,
+    device: str | None = None,
 ) -> "Completer":
-    """Open a model folder. Its language model runs in process, at `llm_url`, or with `llm=False` not at all."""
-    if llm_url and not llm:
+    """Open a model folder. Its language model runs in process, at `llm_url`, or with `llm=False` not at all.
+
+    Replicas are a list of URLs, or one text with commas between them.
+    """
+    given = [llm_url] if isinstance(llm_url, str) else llm_url or []
+    urls = [url for each in given for url in re.split(r",\s*(?=https?://)", each) if url]
+    if urls and not llm:
         raise InputError("an endpoint was given, but the language model is turned off; choose one")
     if not 0 < llm_timeout < 1e6:
         raise InputError(f"the endpoint's time limit must be a number of seconds above zero, not {llm_timeout}")
-    return Completer(load_model(Path(folder), prepare_device()), llm_url, llm, llm_timeout)
+    return Completer(load_model(Path(folder), prepare_device(device)), urls, llm, llm_timeout)
 
 
 class Completer:
     def __init__(
-        self, model: Model, llm_url: str | None = None, llm: bool = True, llm_timeout: float = LLM_TIMEOUT
+        self, model: Model, llm_urls: Sequence[str] = (), llm: bool = True, llm_timeout: float = LLM_TIMEOUT
     ) -> None:
-        self._llm_url, self._llm, self._llm_timeout = llm_url, llm, llm_timeout
+        self._llm_urls, self._llm, self._llm_timeout = llm_urls, llm, llm_timeout
         self._take(model)
 
     def finetune(
@@ -115,7 +132,8 @@ class Completer:
 
     def save(self, folder: str | Path) -> None:
         """A model that is already there stays whole until the new one is."""
-        save_model(self.model, Path(folder))
+        if cluster.is_main():
+            save_model(self.model, Path(folder))
 
     def export(self, folder: str | Path, *, adapter: bool = False) -> str:
         """Write the tuned language model for vLLM, merged or with an `adapter`, and return the command to serve it."""
@@ -237,7 +255,7 @@ class Completer:
     def without_llm(self) -> "Completer":
         """One that shares this one's other stages."""
         other = copy.copy(self)
-        other._llm_url, other._llm, other.pipeline = None, False, self._earlier
+        other._llm_urls, other._llm, other.pipeline = (), False, self._earlier
         return other
 
     @cached_property
@@ -267,8 +285,8 @@ class Completer:
         reranker = self.model.reranker
         if self._llm and reranker and not reranker.is_used:
             log.info("This model answers without the language model: its reranker did not help on held-out facts.")
-        elif self._llm and (reranker or self._llm_url):
-            reader = language_models.open_reader(self.model, self._llm_url, self._llm_timeout)
+        elif self._llm and (reranker or self._llm_urls):
+            reader = language_models.open_reader(self.model, self._llm_urls, self._llm_timeout)
             assert reranker
             return replace(self._earlier, weights=reranker.weights, reader=reader)
         elif self._llm:
@@ -282,7 +300,7 @@ class Completer:
         if not (reader and reranker) or len(rows) <= MOST_ROWS_WITHOUT_JOURNAL:
             yield pipeline
             return
-        name = f"{reranker.name}-{hashlib.sha256(rows.tobytes()).hexdigest()[:16]}.jsonl"
+        name = f"{reranker.name}-{hashlib.sha256(rows.tobytes()).hexdigest()[:16]}-{cluster.rank()}.jsonl"
         with journalled(reader.language_model, pooch.os_cache("kgc") / "jobs" / name) as language_model:
             yield replace(pipeline, reader=reader._replace(language_model=language_model))
 

@@ -71,16 +71,22 @@ class Exam:
         """The report on `run`'s stages, and on the `confidences` in the last one's first answers."""
         claimed, right = [], []
 
+        def is_known(queries: Ints) -> np.ndarray:
+            return (queries[:, 0] < len(self.known.entities)) & (queries[:, 1] < 2 * len(self.known.relations))
+
         def run_known(queries: Ints) -> list[Stage]:
-            known = (queries[:, 0] < len(self.known.entities)) & (queries[:, 1] < 2 * len(self.known.relations))
-            stages = run(queries[known])
+            known = is_known(queries)
+            return [
+                stage._replace(candidates=_spread(stage.candidates, queries, known)) for stage in run(queries[known])
+            ]
+
+        def observe(final: Candidates) -> None:
             if confidences:
-                best = stages[-1].candidates.top(CHECKED_PLACES)
+                best = final[is_known(final.queries)].top(CHECKED_PLACES)
                 claimed.append(np.where(best.present, confidences(best), np.nan))
                 right.append(self.answers.holds(best.queries, best.entities))
-            return [stage._replace(candidates=_spread(stage.candidates, queries, known)) for stage in stages]
 
-        report = evaluate(run_known, queries, self.answers, self.true, self.relations, batch_size)
+        report = evaluate(run_known, queries, self.answers, self.true, self.relations, batch_size, observe)
         return report | ({"calibration": _calibration(np.vstack(claimed), np.vstack(right))} if confidences else {})
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers.utils.hub import resolve_revision
 
+from kgc import cluster
 from kgc.budget import Budget
 from kgc.checkpoint import Checkpoint
 from kgc.errors import InputError
@@ -51,7 +52,7 @@ def finetune_model(model: Model, recipe: Recipe, beta: float | None, budget: Bud
     with budget.paused():  # it may be a first download
         network, base, tokenizer, fit = _load(recipe, device)
     rehearsal = Rehearsal(model, method, layout.shortlist)
-    examples, right, least_doubt = rehearsal.examples(budget.share(RETRIEVAL_SHARE))
+    examples, right, least_doubt = cluster.from_main(lambda: rehearsal.examples(budget.share(RETRIEVAL_SHARE)))
     if not least_doubt:
         layout = replace(layout, shortlist=min(layout.shortlist, SHORTLIST_WITHOUT_THRESHOLDS))
     prompts = prompts_for(model, rehearsal.graph, base, tokenizer, layout)
@@ -63,13 +64,16 @@ def finetune_model(model: Model, recipe: Recipe, beta: float | None, budget: Bud
     progress = Checkpoint(checkpoint, _fingerprint(model, recipe, base))
     with flushing_denormals(), reusing_freed_memory():
         adapter = train_adapter(adapted, objective, fit, budget.share(TRAINING_SHARE), recipe.seed, progress)
-    reader = Reader(method, LocalModel(adapted.merge_and_unload().eval()), prompts)
-    probe = prompts.branches(examples.queries[0], examples.entities[0, : layout.shortlist])
-    probes = take_probes(reader.language_model, prompts, probe)
 
-    weights = rehearsal.weights(reader, examples, least_doubt, beta, budget.share(WEIGHING_SHARE))
-    figures = rehearsal.estimate(reader, weights, budget.share(ESTIMATE_SHARE))
-    reranker = Reranker(method, base, tokenizer, layout, adapter, weights, probes)
+    def judged() -> tuple[Reranker, dict[str, float]]:
+        reader = Reader(method, LocalModel(adapted.merge_and_unload().eval()), prompts)
+        probe = prompts.branches(examples.queries[0], examples.entities[0, : layout.shortlist])
+        probes = take_probes(reader.language_model, prompts, probe)
+        weights = rehearsal.weights(reader, examples, least_doubt, beta, budget.share(WEIGHING_SHARE))
+        figures = rehearsal.estimate(reader, weights, budget.share(ESTIMATE_SHARE))
+        return Reranker(method, base, tokenizer, layout, adapter, weights, probes), figures
+
+    reranker, figures = cluster.from_main(judged)
     return replace(model, reranker=reranker, validation=model.validation | {"reranker": figures})
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,14 +10,23 @@ import numba
 import psutil
 import torch
 
+from kgc.errors import InputError
 
-def prepare_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
+
+def prepare_device(choice: str | None = None) -> torch.device:
+    """With no choice, CUDA if there is any."""
+    choice = choice or ("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", choice):
+        raise InputError(f"the device must be cpu, cuda or cuda:N, not {choice!r}")
+    device = torch.device(choice)
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        raise InputError(f"the device {choice} cannot be used, as this PyTorch sees {count} CUDA devices")
+    if device.index is not None:
+        torch.cuda.set_device(device)
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(threads)  # starting numba's threads resets the OpenMP limit that both share
-    return torch.device("cpu")
+    return device
 
 
 @contextmanager

@@ -1,16 +1,21 @@
 """From a model's stored reranker to something that can be asked, or served."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from kgc.errors import InputError, WrongModelError
+from kgc.errors import EndpointError, InputError, WrongModelError
 from kgc.graph import Graph
 from kgc.model import Base, Model, Reranker
 from kgc.pipeline import Reader
+from kgc.progress import log
 from kgc.prompts import Layout, Prompts
 from kgc.rerank import LanguageModel
 from kgc.rerank.endpoint import Endpoint
 from kgc.rerank.local import LocalModel
+from kgc.rerank.replicas import Replicas
+
+Asked = TypeVar("Asked", bound=LanguageModel)
 
 
 def prompts_for(model: Model, graph: Graph, base: Base, tokenizer: str, layout: Layout) -> Prompts:
@@ -18,12 +23,28 @@ def prompts_for(model: Model, graph: Graph, base: Base, tokenizer: str, layout: 
     return Prompts(tokenizer, graph, model.codes, size, base.start_tokens, base.stop_token, layout)
 
 
-def open_reader(model: Model, url: str | None, timeout: float) -> Reader:
-    """It is refused unless it gives the scores that it gave when it was tuned."""
+def open_reader(model: Model, urls: Sequence[str], timeout: float) -> Reader:
+    """With no URL it runs in process. A replica that cannot be reached is left out, if another can be."""
     reranker, prompts = _reranker_of(model)
-    language_model: LanguageModel = (
-        Endpoint(url, reranker.name, timeout) if url else LocalModel(_adapted(model)[0].merge_and_unload())
-    )
+    if not urls:
+        return Reader(reranker.method, _checked(LocalModel(_adapted(model)[0].merge_and_unload()), reranker), prompts)
+    endpoints, failures = [], []
+    for url in urls:
+        try:
+            endpoints.append(_checked(Endpoint(url, reranker.name, timeout), reranker))
+        except WrongModelError:
+            raise
+        except EndpointError as error:
+            failures.append(error)
+    if not endpoints:
+        raise failures[0]
+    for failure in failures:
+        log.warning("A replica is left out: %s", failure)
+    return Reader(reranker.method, Replicas(endpoints), prompts)
+
+
+def _checked(language_model: Asked, reranker: Reranker) -> Asked:
+    """It is refused unless it gives the scores that it gave when it was tuned."""
     for probe in reranker.probes:
         if miss := probe.miss(language_model):
             cause = f"its scores for a stored prompt are off by {miss:.2f}"
@@ -36,7 +57,7 @@ def open_reader(model: Model, url: str | None, timeout: float) -> Reader:
                 f"the base model {reranker.base.name} has changed since this reranker was tuned: {cause}. "
                 "Restore it, run `kgc finetune` again, or use --no-llm"
             )
-    return Reader(reranker.method, language_model, prompts)
+    return language_model
 
 
 def export(model: Model, folder: Path, merged: bool) -> str:

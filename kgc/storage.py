@@ -15,7 +15,7 @@ from kgc.calibration import Calibration
 from kgc.checkpoint import restored
 from kgc.codes import Quantizer
 from kgc.encoders import Embedder, TextModel
-from kgc.io.folders import read_folder, write_folder
+from kgc.io.folders import VERSION, read_folder, write_folder
 from kgc.io.stored_graphs import data_hash, graph_files, numbers, numbers_parquet, stored_graph
 from kgc.model import Base, Model, Refinement, Reranker, Weights
 from kgc.prompts import Layout
@@ -30,6 +30,15 @@ FORMAT_1_LAYOUT = Layout(
 
 
 def save_model(model: Model, folder: Path) -> None:
+    write_folder(folder, *files_of(model))
+
+
+def load_model(folder: Path, device: torch.device) -> Model:
+    return model_of(*read_folder(folder), device)
+
+
+def files_of(model: Model) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Its manifest, and the other files by name."""
     split, reranker = model.split, model.reranker
     files = graph_files(split, model.remarks) | {
         "codes.parquet": numbers_parquet(model.codes, [f"level_{level}" for level in range(model.codes.shape[1])]),
@@ -62,12 +71,11 @@ def save_model(model: Model, folder: Path) -> None:
             "weights": asdict(reranker.weights),
             "probes": list(map(asdict, reranker.probes)),
         }
-    write_folder(folder, manifest, files)
+    return manifest, files
 
 
-def load_model(folder: Path, device: torch.device) -> Model:
-    manifest, files = read_folder(folder)
-    manifest = _migrated(manifest)
+def model_of(manifest: dict[str, Any], files: dict[str, bytes], device: torch.device) -> Model:
+    manifest = _migrated({"version": VERSION} | manifest)
 
     def tensors(name: str) -> dict[str, Tensor]:
         return safetensors.torch.load(files[f"{name}.safetensors"])

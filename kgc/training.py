@@ -75,6 +75,11 @@ def train_model(
     return tune(Model(split, network, embedder, quantizer, codes, settings, figures, text_model), budget, seed)
 
 
+def help_to_train(split: Split, seed: int, device: torch.device) -> None:
+    """What a process other than the main one does. The main one's clock and checkpoint count."""
+    train_network(split, Plan.of(split).shape, Budget(), seed, device)
+
+
 @dataclass(frozen=True)
 class Run:
     """Each stage seeds itself, so one that is read from the checkpoint changes nothing after it."""

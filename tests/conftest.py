@@ -1,8 +1,12 @@
+import os
 import shutil
 import sys
 
 import pytest
 import torch
+
+os.environ["TRITON_INTERPRET"] = str(int(not torch.cuda.is_available()))  # before transformers imports it
+
 from hypothesis import settings
 from servers import FailingVllm
 from support import save_tiny_llama

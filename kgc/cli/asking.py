@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 import kgc
+from kgc import cluster
 from kgc.answers import Completion, ScoredFact, Suggestion
 from kgc.cli import tables
-from kgc.cli.options import AsJson, Columns, GraphName, LlmTimeout, LlmUrl, ModelFolder, NoLlm, ResultFile, Seed
+from kgc.cli.options import AsJson, Columns, Device, GraphName, LlmTimeout, LlmUrl, ModelFolder, NoLlm, ResultFile, Seed
+from kgc.cli.processes import join
 from kgc.errors import InputError
 from kgc.progress import log
 
@@ -32,6 +34,7 @@ def complete(
     llm_url: LlmUrl = None,
     llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
+    device: Device = None,
 ) -> None:
     """Answer one query, or a file of them."""
     from kgc.io.lists import read_ids, read_queries
@@ -41,10 +44,11 @@ def complete(
         raise InputError("give either --relation with --head or --tail, or --queries")
     if output:
         check_result_path(output)
+    join(device)
     rows = read_queries(queries) if queries else []
     listed = read_ids(allowed) if allowed else None
     options: dict[str, Any] = {"k": k, "trace": trace, "explain": explain, "type": types, "allowed": listed}
-    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout)
+    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout, device=device)
     results = (
         [completer.complete(head, relation=relation, tail=tail, **options)]
         if relation
@@ -63,6 +67,7 @@ def score(
     llm_url: LlmUrl = None,
     llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
+    device: Device = None,
 ) -> None:
     """Give the confidence in each fact of a file."""
     from kgc.io.lists import read_facts_to_score
@@ -70,8 +75,9 @@ def score(
 
     if output:
         check_result_path(output)
+    join(device)
     rows = read_facts_to_score(facts)
-    results = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout).score(rows)
+    results = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout, device=device).score(rows)
     if not _written(results, output, as_json):
         tables.print_scores(results)
 
@@ -85,13 +91,16 @@ def suggest(
     llm_url: LlmUrl = None,
     llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
+    device: Device = None,
 ) -> None:
     """List the likeliest missing facts of the whole graph, with their evidence."""
     from kgc.io.results import check_result_path
 
     if output:
         check_result_path(output)
-    results = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout).suggest(k, relation=relation)
+    results = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout, device=device).suggest(
+        k, relation=relation
+    )
     if not _written(results, output, as_json):
         tables.print_suggestions(results)
 
@@ -108,14 +117,18 @@ def evaluate(
     llm_url: LlmUrl = None,
     llm_timeout: LlmTimeout = 300,
     no_llm: NoLlm = False,
+    device: Device = None,
 ) -> None:
     """Rank facts that the model has not seen, and report each stage."""
     from kgc.io.results import check_result_path, write_file
 
     if output:
         check_result_path(output, (".html", ".json"))
-    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout)
+    join(device)
+    completer = kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout, device=device)
     report = completer.evaluate(graph, split=split, limit=limit, seed=seed, columns=columns)
+    if not cluster.is_main():
+        return
     if output:
         from kgc.eval.page import report_page
 
@@ -137,12 +150,13 @@ def evaluate(
 def embeddings(
     model: ModelFolder,
     output: Annotated[Path, Option("--output", "-o", help="A .csv, .tsv, .xlsx, .jsonl or .parquet file.")],
+    device: Device = None,
 ) -> None:
     """Write each entity's id, name, code and embedding."""
     from kgc.io.results import TABLE_FORMATS, check_result_path, write_table
 
     check_result_path(output, TABLE_FORMATS)
-    write_table(output, kgc.load(model).embeddings())
+    write_table(output, kgc.load(model, device=device).embeddings())
 
 
 def serve(
@@ -152,16 +166,19 @@ def serve(
     llm_url: LlmUrl = None,
     llm_timeout: LlmTimeout = 20,
     no_llm: NoLlm = False,
+    device: Device = None,
 ) -> None:
     """Answer over HTTP, and on a page for people."""
     from kgc.server import listen, run
 
     token = os.environ.get("KGC_TOKEN", "").strip() or None
     with listen(host, port, token) as listener:
-        run(kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout), listener, token)
+        run(kgc.load(model, llm_url=llm_url, llm=not no_llm, llm_timeout=llm_timeout, device=device), listener, token)
 
 
 def _written(results: Sequence[Completion | ScoredFact | Suggestion], output: Path | None, as_json: bool) -> bool:
+    if not cluster.is_main():
+        return True
     if failed := sum(getattr(result, "error", None) is not None for result in results):
         log.warning("%d of %d rows could not be answered; each has an error in its place.", failed, len(results))
     if output:

@@ -10,9 +10,11 @@ from typing import Annotated, Literal
 from typer import Option
 
 import kgc
+from kgc import cluster
 from kgc.budget import Budget
 from kgc.cli import tables
-from kgc.cli.options import AsJson, Columns, Entities, GraphName, ModelFolder, Seed, Time
+from kgc.cli.options import AsJson, Columns, Device, Entities, GraphName, ModelFolder, Seed, Time
+from kgc.cli.processes import join
 from kgc.errors import InputError
 from kgc.progress import log
 
@@ -23,6 +25,7 @@ def demo(
     output: Annotated[Path | None, Option("--output", "-o", help="Keep the model in this folder.")] = None,
     base: Annotated[str | None, Option(help="The language model to tune.")] = "HuggingFaceTB/SmolLM2-135M",
     time: Time = "2m",
+    device: Device = None,
 ) -> None:
     """Run every stage, the language model too, on a bundled graph of countries."""
     from kgc.demo import GRAPH, QUESTIONS
@@ -31,7 +34,7 @@ def demo(
     if output:
         check_writable(output)
     budget = Budget.parse(time)
-    model = kgc.train(GRAPH, time=budget.share(0.3))
+    model = kgc.train(GRAPH, time=budget.share(0.3), device=device)
     log.info("The demo fixes the reranker's weight, so that it has its say whether or not so short a run helps.")
     model.finetune(base, time=budget.share(0.75), beta=0.5)
     if output:
@@ -75,9 +78,11 @@ def train(
     ] = False,
     entities: Entities = None,
     columns: Columns = None,
+    device: Device = None,
 ) -> None:
     """Train retrieval, embeddings, codes and refinement. If it is stopped, the same command resumes."""
     budget = Budget.parse(time).less(SECONDS_TO_SAVE_AND_EXIT)
+    join(device)
     with _resumable(output, "train") as checkpoint:
         kgc.train(
             graph,
@@ -88,6 +93,7 @@ def train(
             entities=entities,
             columns=columns,
             checkpoint=checkpoint,
+            device=device,
         ).save(output)
 
 
@@ -99,14 +105,16 @@ def finetune(
     beta: Annotated[float | None, Option(help="Fix the reranker's weight, and do not tune it.")] = None,
     seed: Seed = 0,
     layers: Annotated[int | None, Option(min=1, help="Use only this many of the base's first layers.")] = None,
+    device: Device = None,
 ) -> None:
     """Tune a language model to rerank the model's candidates. If it is stopped, the same command resumes."""
     from kgc.io.folders import check_readable
 
     budget = Budget.parse(time).less(SECONDS_TO_SAVE_AND_EXIT)
     check_readable(model)
+    join(device)
     with _resumable(model, "finetune") as checkpoint:
-        completer = kgc.load(model)
+        completer = kgc.load(model, device=device)
         completer.finetune(base, time=budget, method=method, beta=beta, seed=seed, layers=layers, checkpoint=checkpoint)
         completer.save(model)
 
@@ -119,6 +127,7 @@ def update(
     entities: Entities = None,
     columns: Columns = None,
     as_json: AsJson = False,
+    device: Device = None,
 ) -> None:
     """Add and remove facts, without training."""
     from kgc.io.folders import check_readable, writing
@@ -127,7 +136,7 @@ def update(
         raise InputError("give --add, --remove, --reviewed or --entities")
     check_readable(model)
     with writing(model):
-        completer = kgc.load(model)
+        completer = kgc.load(model, device=device)
         report = completer.update(add, remove, reviewed=reviewed, entities=entities, columns=columns)
         completer.save(model)
     if as_json:
@@ -140,16 +149,20 @@ def export(
     model: ModelFolder,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write.")],
     adapter: Annotated[bool, Option("--adapter", help="Write a base and a LoRA adapter, not a merged model.")] = False,
+    device: Device = None,
 ) -> None:
     """Write the tuned language model for vLLM, and print the command that serves it."""
-    print(kgc.load(model).export(output, adapter=adapter))
+    print(kgc.load(model, device=device).export(output, adapter=adapter))
 
 
 @contextmanager
-def _resumable(folder: Path, command: str) -> Iterator[Path]:
+def _resumable(folder: Path, command: str) -> Iterator[Path | None]:
     """Hold the folder, and give the path of a checkpoint that outlives only a run that does not end."""
     from kgc.io.folders import writing
 
+    if not cluster.is_main():
+        yield None
+        return
     with writing(folder):
         yield (checkpoint := folder / f".kgc-{command}-checkpoint")
         for file in checkpoint, checkpoint.with_name(f"{checkpoint.name}.partial"):

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import kgc
 from kgc.choices import AlignmentMethod, Balance, ClassMethod
 from kgc.cli import tables
-from kgc.cli.options import AsJson, GraphName, Seed
+from kgc.cli.options import AsJson, Device, GraphName, Seed
 
 LinksFile = Annotated[
     Path, Option("--output", "-o", help="A .jsonl, .tsv, .csv, .xlsx, .parquet, .sssom.tsv, .rdf or .nt file.")
@@ -31,6 +31,7 @@ def align(
     merge: Annotated[Path | None, Option(help="Also write the joined graph, as a file or a new folder.")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
+    device: Device = None,
 ) -> None:
     """Say which entities of two graphs are the same."""
     from kgc.io.links import LINK_FORMATS
@@ -41,7 +42,9 @@ def align(
     if merge:
         check_merged_path(merge)
     known: Path | list[str] | None = seeds or ([] if no_seeds else None)
-    alignment = kgc.align(left, right, seeds=known, reference=reference, method=method, text=not no_text, seed=seed)
+    alignment = kgc.align(
+        left, right, seeds=known, reference=reference, method=method, text=not no_text, seed=seed, device=device
+    )
     alignment.write(output)
     if merge:
         alignment.merge(merge)
@@ -59,12 +62,15 @@ def match_classes(
     ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
+    device: Device = None,
 ) -> None:
     """Say which classes of two graphs are the same."""
     from kgc.io.links import LINK_FORMATS
     from kgc.io.results import check_result_path
 
     check_result_path(output, LINK_FORMATS)
-    matches = kgc.match_classes(left, right, reference=reference, method=method, balance=balance, seed=seed)
+    matches = kgc.match_classes(
+        left, right, reference=reference, method=method, balance=balance, seed=seed, device=device
+    )
     matches.write(output)
     tables.print_matches(matches.report, as_json)

@@ -9,7 +9,10 @@ GraphName = Annotated[str, Argument(help="A table or an RDF file, a folder, or a
 ModelFolder = Annotated[Path, Argument(help="A folder that `kgc train` wrote.")]
 Time = Annotated[str | None, Option(help="A limit on the wall time, such as 90s, 20m or 1h.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The random seed.")]
-LlmUrl = Annotated[str | None, Option(help="A vLLM endpoint. Without it, the language model runs in process.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Without it, CUDA if there is any.")]
+LlmUrl = Annotated[
+    list[str] | None, Option(help="A vLLM endpoint; repeat it for replicas. Without it, the model runs in process.")
+]
 LlmTimeout = Annotated[float, Option(help="Seconds to wait for each of the endpoint's replies.")]
 NoLlm = Annotated[bool, Option("--no-llm", help="Answer without the language model.")]
 ResultFile = Annotated[

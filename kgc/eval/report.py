@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from kgc.candidates import Stage
+from kgc.candidates import Candidates, Stage
+from kgc.cluster import shared_batches
 from kgc.eval.ranks import Gain, Ranks, metrics, rank
 from kgc.graph import Adjacency, Ints
-from kgc.progress import batches
 
 RECALL_PLACES = (10, 20, 100)
 
@@ -23,13 +23,17 @@ def evaluate(
     true: Adjacency,
     relation_ids: list[str],
     batch_size: int,
+    observe: Callable[[Candidates], None] = lambda _: None,
 ) -> dict[str, Any]:
-    """`run` is given only the queries. Answers and the filter are applied to what it returns."""
+    """`run` is given only the queries. Answers and the filter are applied to what it returns.
+
+    `observe` sees each batch's final candidates.
+    """
     parts: dict[str, list[Ranks]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
     recalled = dict.fromkeys(RECALL_PLACES, 0)
-    for rows in batches(len(queries), batch_size, "Evaluating"):
-        stages = run(queries[rows])
+    for rows, stages in shared_batches(len(queries), batch_size, "Evaluating", lambda rows: run(queries[rows])):
+        observe(stages[-1].candidates)
         for stage in stages:
             ranks = rank(stage.candidates, answers, true)
             parts[stage.name].append(replace(ranks, rows=ranks.rows + rows.start))

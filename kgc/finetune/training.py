@@ -10,6 +10,7 @@ from datasets import Dataset
 from peft import get_peft_model_state_dict
 from torch import Tensor
 
+from kgc import cluster
 from kgc.budget import Budget
 from kgc.checkpoint import Checkpoint
 from kgc.finetune.memory import Fit
@@ -31,12 +32,13 @@ def train_adapter(
         network.activation_checkpointing_enable()
     model, accelerator = LocalModel(network.train()), Accelerator(cpu=network.device.type == "cpu")
     optimizer = Optimizer(adapted.parameters(), LEARNING_RATE_TIMES_WIDTH / network.config.hidden_size)
-    size = min(fit.batch, len(examples))
+    size = cluster.from_main(lambda: min(fit.batch, len(examples)))
     steps = EPOCHS * len(examples) // size
 
     def add_gradients(batch: Columns) -> None:
-        for start in range(0, size, fit.at_once):
-            part = {name: column[start : start + fit.at_once] for name, column in batch.items()}
+        own = cluster.own_rows(size)
+        for start in range(0, len(own), fit.at_once):
+            part = {name: [column[row] for row in own[start : start + fit.at_once]] for name, column in batch.items()}
             accelerator.backward(objective.losses(model, part).sum() / size)
 
     if (resumed := checkpoint.restore(optimizer)) < 1:
@@ -47,8 +49,9 @@ def train_adapter(
 
         passes = chain([examples], (_pass(objective, seed, number) for number in count(1)))
         batches = islice((batch for each in passes for batch in each.iter(size, True)), optimizer.steps, None)
-        for done in budget.steps(steps, "Training the reranker", optimizer.steps, resumed):
+        for done in cluster.agreed(budget.steps(steps, "Training the reranker", optimizer.steps, resumed)):
             add_gradients(next(batches))
+            cluster.sum_gradients(optimizer.parameters)
             optimizer.step(done)
             checkpoint.save_if_due(optimizer, done)
         checkpoint.save_if_due(optimizer, 1.0)

@@ -1,6 +1,7 @@
 """RREA (Mao et al., 2020) with self-training, on the quicker loss of Dual-AMN (Mao et al., 2021)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import faiss
 import numpy as np
@@ -26,7 +27,7 @@ CANDIDATES = 10
 
 
 def rrea_view(task: Task, device: torch.device, report: Callable[[View], None] | None = None) -> View:
-    """Between turns, mutual nearest neighbours become seeds."""
+    """Between turns, mutual nearest neighbours among the entities that are no seeds yet become seeds."""
     relations = 2 * (len(task.left.graph.relations) + len(task.right.graph.relations))
     model, seeds = _Reflection(as_one_graph(task, device), relations).to(device), task.seeds
     optimizer = torch.optim.RMSprop(model.parameters(), LEARNING_RATE, alpha=0.9, eps=1e-7)
@@ -36,9 +37,9 @@ def rrea_view(task: Task, device: torch.device, report: Callable[[View], None] |
         if report:
             report(view)
         if turn < TURNS - 1:
-            pairs, _, contrasts = compared(view, task, CANDIDATES)
+            pairs, _, contrasts = compared(view, replace(task, seeds=seeds), CANDIDATES)
             likely = task.pools[0][pairs.lefts] == bool(task.partnered)
-            seeds = np.concatenate([task.seeds, pairs.rows[likely & mutually_best(pairs, contrasts)]])
+            seeds = np.concatenate([seeds, pairs.rows[likely & mutually_best(pairs, contrasts)]])
     return view
 
 

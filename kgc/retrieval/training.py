@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgc import cluster
 from kgc.budget import Budget
 from kgc.candidates import Floats
 from kgc.checkpoint import Checkpoint
@@ -49,14 +50,16 @@ def train_network(
     if not budget.limited:
         steps = min(steps, MOST_STEPS_WITHOUT_TIME_LIMIT)
     lessons: deque[Lesson] = deque()
-    for done in budget.steps(steps, "Training retrieval", optimizer.steps, resumed) if resumed < 1 else ():
+    for done in (
+        cluster.agreed(budget.steps(steps, "Training retrieval", optimizer.steps, resumed)) if resumed < 1 else ()
+    ):
         if not lessons:  # between rounds, little else is to be kept
             checkpoint.save_if_due(optimizer, done, rng=rng.bit_generator.state, losses=recent_losses.tolist())
         while not lessons:
             lessons.extend(_round(split, recent_losses, rng, device))
         lesson = lessons.popleft()
-        losses, asked = _losses(network, lesson, device), lesson.queries[:, 1]
-        optimizer.minimize(losses.mean(), done)
+        losses, asked = _add_gradients(network, lesson, device), lesson.queries[:, 1]
+        optimizer.step(done)
         np.add.at(recent_losses, asked, FORGETTING * (losses.numpy(force=True) - recent_losses[asked]))
     checkpoint.save_if_due(optimizer, 1.0)
     network.shape = shape.for_answering(adjacency)
@@ -75,6 +78,17 @@ def _round(split: Split, recent_losses: Floats, rng: np.random.Generator, device
         terrain, answers = Terrain(split.adjacency(shown), device), split.adjacency(asked)
         for batch in np.array_split(queries, max(len(queries) // BATCH, 1)):
             yield Lesson(terrain, answers, batch)
+
+
+def _add_gradients(network: Network, lesson: Lesson, device: torch.device) -> Tensor:
+    """Each process takes some of the batch. All end with the whole batch's gradients, and return its losses."""
+    losses = torch.zeros(len(lesson.queries), device=device)
+    if rows := list(cluster.own_rows(len(losses))):
+        own = _losses(network, lesson._replace(queries=lesson.queries[rows]), device)
+        (own.sum() / len(losses)).backward()
+        losses[rows] = own.detach()
+    cluster.sum_gradients(network.parameters())
+    return cluster.summed(losses)
 
 
 def _losses(network: Network, lesson: Lesson, device: torch.device) -> Tensor:

@@ -109,3 +109,10 @@ def test_the_report_is_one_page_in_which_names_stay_text(run, trained, tmp_path)
     assert f'<rect width="{report["relations"]["borders"]["mrr"]:.4f}"' in page
     assert "&lt;script&gt;" in page
     assert not any(text in page for text in ("<script", "<b>", "src=", "href="))
+
+
+def test_the_device_is_checked(run, trained):
+    query = "complete", trained, "--head", "Portugal", "--relation", "borders", "--device"
+    assert "Spain" in run("complete", trained, "--tail", "Spain", "--relation", "borders", "--device", "cpu")
+    assert "cuda:99 cannot be used" in run(*query, "cuda:99", status=2)
+    assert "must be cpu, cuda or cuda:N" in run(*query, "gpu", status=2)

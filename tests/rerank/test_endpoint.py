@@ -5,7 +5,7 @@ import threading
 from itertools import pairwise
 
 import pytest
-from servers import choices, slow, too_old
+from servers import FailingVllm, choices, slow, too_old
 from support import MANY_QUERIES, scores_of
 
 import kgc
@@ -108,3 +108,18 @@ def test_the_key_is_sent_and_never_shown(tuned, vllm, monkeypatch, caplog, tmp_p
         with pytest.raises(EndpointError) as raised:
             kgc.load(tuned, llm_url=url).connect()
         assert "sesame" not in str(raised.value) + caplog.text
+
+
+def test_replicas_share_the_work_and_stand_in_for_each_other(tuned, vllm):
+    expected = pytest.approx(scores_of(kgc.load(tuned).complete_many(MANY_QUERIES[:8])), abs=1e-3)
+    with FailingVllm(kgc.load(tuned)) as other:
+        model = kgc.load(tuned, llm_url=f"{vllm.url},{other.url}")
+        assert scores_of(model.complete_many(MANY_QUERIES[:8])) == expected
+        assert len(vllm.answered) == len(other.answered) > 30
+        other.fault = lambda _: "cut"
+        for each in model, kgc.load(tuned, llm_url=[other.url, vllm.url]):
+            assert scores_of(each.complete_many(MANY_QUERIES[:8])) == expected
+        other.fault = constant
+        with pytest.raises(EndpointError, match="not its weights"):
+            kgc.load(tuned, llm_url=[vllm.url, other.url]).connect()
+        other.shutdown()

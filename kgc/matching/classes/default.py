@@ -11,7 +11,7 @@ from kgc.matching.classes.profiles import Encode, Profile, encoded
 from kgc.matching.classes.verdict import BOTH, Verdict, totals
 from kgc.matching.views import View
 
-ENCODED_BESIDE_NAMES, ENCODED_WITHOUT_NAMES = 10_000, 40_000  # instances, of all classes together
+ENCODED_BESIDE_NAMES, ENCODED_WITHOUT_NAMES = 180_000, 510_000  # characters, of all classes together
 FEWEST_ENCODED, MOST_ENCODED = 6, 200  # of one class
 MOST_HOLDERS = 20  # a name that more classes have says nothing, and would pair them all
 LEAST_CONFIDENCE = 0.3
@@ -71,7 +71,8 @@ def shared_instances(left: Profile, right: Profile) -> pl.DataFrame:
 def _to_encode(left: Profile, right: Profile) -> list[pl.DataFrame]:
     """What small classes do not use goes to the large ones."""
     in_all = ENCODED_BESIDE_NAMES if left.labels.to_encode and right.labels.to_encode else ENCODED_WITHOUT_NAMES
-    costs = np.bincount(pl.concat([left.sample["place"], right.sample["place"]]), minlength=1).cumsum()
+    both = pl.concat([left.sample, right.sample])
+    costs = np.bincount(both["place"], both["name"].str.len_chars(), minlength=1).cumsum()
     most = np.searchsorted(costs, in_all, "right").clip(FEWEST_ENCODED, MOST_ENCODED)
     return [side.sample.filter(pl.col("place") < most) for side in (left, right)]
 
