@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from kgc.encoders import RREA, Links
 from kgc.encoders.sparse import Pattern
 from kgc.graph import Ints
-from kgc.matching.assignment import mutually_best
+from kgc.matching.assignment import beliefs, mutually_best
 from kgc.matching.embedding import as_one_graph, compared, view_of
 from kgc.matching.task import Task
 from kgc.matching.views import View
@@ -23,11 +23,12 @@ LEARNING_RATE, DROPOUT, SHARPNESS = 0.005, 0.3, 30.0
 RIVALS, STEPS_BETWEEN_SEARCHES, SEARCH_WIDTH, SAMPLED = 12, 3, 128, 128
 AVERAGED_SHARE = 0.5  # of a turn's steps
 WHITENING_FLOOR = 5.0  # in mean variances
-CANDIDATES = 10
+CANDIDATES, ODDS_PER_CONTRAST, EVEN_LOG_ODDS = 10, 30.0, 5.0
+LEAST_CHANCES = (0.95, 0.9, 0.7, 0.2)  # a wrong seed stays wrong, so the doubtful wait for better vectors
 
 
 def rrea_view(task: Task, device: torch.device, report: Callable[[View], None] | None = None) -> View:
-    """Between turns, mutual nearest neighbours among the entities that are no seeds yet become seeds."""
+    """Between turns, mutual nearest neighbours among the rest become seeds, the surest first."""
     relations = 2 * (len(task.left.graph.relations) + len(task.right.graph.relations))
     model, seeds = _Reflection(as_one_graph(task, device), relations).to(device), task.seeds
     optimizer = torch.optim.RMSprop(model.parameters(), LEARNING_RATE, alpha=0.9, eps=1e-7)
@@ -38,8 +39,9 @@ def rrea_view(task: Task, device: torch.device, report: Callable[[View], None] |
             report(view)
         if turn < TURNS - 1:
             pairs, _, contrasts = compared(view, replace(task, seeds=seeds), CANDIDATES)
-            likely = task.pools[0][pairs.lefts] == bool(task.partnered)
-            seeds = np.concatenate([seeds, pairs.rows[likely & mutually_best(pairs, contrasts)]])
+            chances = beliefs(pairs, ODDS_PER_CONTRAST * contrasts + EVEN_LOG_ODDS).chances
+            likely = (task.pools[0][pairs.lefts] == bool(task.partnered)) & (chances > LEAST_CHANCES[turn])
+            seeds = np.concatenate([seeds, pairs.rows[likely & mutually_best(pairs, chances)]])
     return view
 
 
