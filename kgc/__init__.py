@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kgc.answers import Answer, Completion, Fact, Match, Reason, ScoredFact, Standing, Suggestion, Update
-from kgc.cluster import join_processes
 from kgc.errors import EndpointError, InputError, KgcError, ModelFolderError
 
 if TYPE_CHECKING:
     from kgc.alignment import align
     from kgc.class_matching import match_classes
+    from kgc.cluster import join_processes
     from kgc.completer import Completer, load, train
     from kgc.exporting import to_frame, write
     from kgc.matching.results import Alignment, ClassLink, ClassMatches, Link
@@ -47,6 +47,7 @@ _MODULES = {
     "ClassLink": "matching.results",
     "ClassMatches": "matching.results",
     "align": "alignment",
+    "join_processes": "cluster",
     "match_classes": "class_matching",
     "Completer": "completer",
     "load": "completer",

@@ -52,7 +52,7 @@ def launched(tmp_path_factory, tiny_llama):
     launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}".split()
     line = [sys.executable, *launch, folder / "program.py", folder, tiny_llama, folder / "queries.jsonl"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
-    done = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=600)
+    done = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=400)
     assert done.returncode == 0, done.stderr
     return folder, done.stdout
 

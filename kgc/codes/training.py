@@ -35,6 +35,7 @@ def train_quantizer(vectors: Tensor, importance: Tensor, budget: Budget, seed: i
         decay=0.9,
         dead_code_threshold_ratio=0.1,
         rotation_trick=False,
+        sync_codebook=False,  # the main process trains it alone
     ).to(vectors.device)
     optimizer = Optimizer(quantizer.parameters(), LEARNING_RATE)
     for done in budget.steps(STEPS, "Training codes"):
