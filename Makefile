@@ -7,7 +7,7 @@ VLLM = .venv-vllm/installed
 export KGC_TEST_VLLM_PYTHON ?= $(CURDIR)/.venv-vllm/bin/python
 endif
 
-.PHONY: demo test lint install
+.PHONY: demo test lint wheel install
 
 demo: .venv-demo/installed
 	.venv-demo/bin/kgc demo
@@ -22,6 +22,9 @@ lint: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+wheel: .venv/installed
+	scripts/check_wheel.sh
 
 .venv-demo/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo

@@ -2,7 +2,7 @@
 
 `default` and `kgmatcher` time the command on both OAEI tasks. `removed` takes 30% of each side's classes away, and
 counts every pair outside the reference as wrong. `opaque` hides the classes' names, and `balance` then compares
-KGMatcher+'s strategies. `large` generates two graphs, in a table and in RDF.
+KGMatcher+'s strategies. `large` generates two graphs, in RDF/XML.
 """
 
 import json
@@ -104,11 +104,9 @@ def large(data: Path) -> None:
             drawn = typical[classes, rng.integers(20, size=INSTANCES)], *rng.integers(len(words), size=(2, INSTANCES))
             names = words.gather(drawn[0]) + " " + words.gather(drawn[1]) + " " + words.gather(drawn[2])
             table = pl.DataFrame({"class": ids[side].gather(classes), "name": names})
-            table.write_csv(folder / f"{side}.tsv", separator="\t")
             write_rdf(table.with_row_index(), folder / f"{side}.rdf")
         pl.DataFrame(ids).write_csv(folder / "reference.csv")
-        for kind in "rdf", "tsv":
-            command(f"generated .{kind}", [folder / f"left.{kind}", folder / f"right.{kind}", folder / "reference.csv"])
+        command("generated", [folder / "left.rdf", folder / "right.rdf", folder / "reference.csv"])
 
 
 def write_rdf(table: pl.DataFrame, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
+from typing import Any
 
 import faiss
 import numpy as np
@@ -66,7 +67,7 @@ class Space:
     @cached_property
     def _index(self) -> faiss.Index:
         entities, width = self.table.shape
-        index = faiss.IndexFlatIP(width)
+        index: Any = faiss.IndexFlatIP(width)
         if entities > MOST_ENTITIES_TO_SCAN:
             index = faiss.IndexIVFFlat(index, width, int(entities**0.5 / 2), faiss.METRIC_INNER_PRODUCT)
             index.cp.niter, index.cp.max_points_per_centroid = 5, 64

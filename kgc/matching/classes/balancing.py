@@ -51,5 +51,5 @@ def tfidf_places(instances: pl.DataFrame) -> Ints:
     rarity = (instances["class"].n_unique() / pl.len().over("word")).log()
     weighed = counts.with_columns(weight=pl.col("len") * rarity).sort(-pl.col("weight"), "word")
     held = words.join(weighed.group_by("class").head(TELLING_WORDS), ["class", "word"])
-    scores = np.bincount(held["index"], held["weight"], len(instances)).round(6)
+    scores = np.bincount(held["index"], held["weight"], len(instances)).astype(np.float32)
     return places_by_group(instances["class"].to_numpy(), scores)

@@ -60,8 +60,8 @@ def _classified_both_ways(
     rows = [pl.DataFrame(schema={**dict.fromkeys(BOTH, pl.Int64), "share": pl.Float64})]
     for own, other in ((0, 1), (1, 0)) if all(sample["class"].n_unique() > 1 for sample in samples) else ():
         classes = _classify(samples[other], vectors[other], vectors[own], balance, rng)
-        columns = {BOTH[own]: pl.col("class"), BOTH[other]: pl.Series(classes), "share": 1 / pl.len().over("class")}
-        rows.append(samples[own].select(**columns))
+        columns = pl.col("class").alias(BOTH[own]), pl.Series(BOTH[other], classes)
+        rows.append(samples[own].select(*columns, share=1 / pl.len().over("class")))
     return pl.concat(rows, how="diagonal")
 
 
