@@ -80,7 +80,8 @@ def align_sources(
     )
     truth = numbered_links(reference, own.ids, other.ids, "reference links", "an entity", notes)
     if not len(task.seeds) and (method != "default" or not all(any(side.names + side.texts) for side in sides)):
-        cause = f"the {method} method learns from them" if method != "default" else "a graph has no names to start from"
+        nameless = "a graph has no names to start from" if text else "names are turned off"
+        cause = nameless if method == "default" else f"the {method} method learns from them"
         raise InputError(f"seed links are needed, since {cause}")
     if HELD_OUT_SHARE * len(task.seeds) < FEWEST_HELD_OUT:
         fewest = round(FEWEST_HELD_OUT / HELD_OUT_SHARE)

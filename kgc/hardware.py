@@ -15,7 +15,7 @@ from kgc.errors import InputError
 
 def prepare_device(choice: str | None = None) -> torch.device:
     """With no choice, CUDA if there is any."""
-    choice = choice or ("cuda" if torch.cuda.is_available() else "cpu")
+    choice = ("cuda" if torch.cuda.is_available() else "cpu") if choice is None else str(choice)
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", choice):
         raise InputError(f"the device must be cpu, cuda or cuda:N, not {choice!r}")
     device = torch.device(choice)

@@ -9,6 +9,7 @@ import kgc
 from kgc.choices import AlignmentMethod, Balance, ClassMethod
 from kgc.cli import tables
 from kgc.cli.options import AsJson, Device, GraphName, Seed
+from kgc.errors import InputError
 
 LinksFile = Annotated[
     Path, Option("--output", "-o", help="A .jsonl, .tsv, .csv, .xlsx, .parquet, .sssom.tsv, .rdf or .nt file.")
@@ -39,6 +40,7 @@ def align(
     from kgc.matching.merging import check_merged_path
 
     check_result_path(output, LINK_FORMATS)
+    _check_apart([output, merge], [left, right, seeds, reference])
     if merge:
         check_merged_path(merge)
     known: Path | list[str] | None = seeds or ([] if no_seeds else None)
@@ -69,8 +71,17 @@ def match_classes(
     from kgc.io.results import check_result_path
 
     check_result_path(output, LINK_FORMATS)
+    _check_apart([output], [left, right, reference])
     matches = kgc.match_classes(
         left, right, reference=reference, method=method, balance=balance, seed=seed, device=device
     )
     matches.write(output)
     tables.print_matches(matches.report, as_json)
+
+
+def _check_apart(outputs: list[Path | None], inputs: list[Path | str | None]) -> None:
+    taken = {Path(each).resolve() for each in inputs if each}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(f"{output} is also an input or another output, which would be lost; choose another name")
+        taken.add(output.resolve())

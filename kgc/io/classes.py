@@ -1,5 +1,6 @@
 """A graph's classes and the names of their instances, from RDF or from a table."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -16,14 +17,15 @@ from kgc.io.files import extension
 from kgc.io.formats import Tabular, read_table
 from kgc.io.headers import Header
 from kgc.io.rdf import LOCAL_NAME, RDF_FORMATS, TEXTS, TYPE, by_precedence, local_name, read_statements
+from kgc.progress import log
 
 RDFS, WIKIDATA = "http://www.w3.org/2000/01/rdf-schema#", "http://www.wikidata.org/prop/direct/"
 INSTANCE_OF, SUBCLASS_OF = [TYPE, f"{WIKIDATA}P31"], [f"{RDFS}subClassOf", f"{WIKIDATA}P279"]
-CLASS = [f"{RDFS}Class", "http://www.w3.org/2002/07/owl#Class"]
-NO_CLASS = r"^_:|^http://www\.w3\.org/(1999/02/22-rdf-syntax-ns|2000/01/rdf-schema|2002/07/owl)#"
+CLASS = [f"{RDFS}Class", "http://www.w3.org/2002/07/owl#Class", "http://www.w3.org/2004/02/skos/core#Concept"]
+NO_CLASS = r"^_:|^http://www\.w3\.org/(1999/02/22-rdf-syntax-ns|2000/01/rdf-schema|2002/07/owl|2004/02/skos/core)#"
 SYNONYMS = ["altLabel", "alternateName", "hasExactSynonym", "hasSynonym"]
 CLASS_COLUMNS = ("class", "class name", "class_name", "type", "category", "concept")
-INSTANCE_COLUMNS = ("instance name", "instance_name", "name", "label", "instance", "entity", "item")
+INSTANCE_COLUMNS = ("instance name", "instance_name", "name", "label", "instance", "title", "entity", "item")
 FEWEST_ROWS_TO_DOUBT = 20
 
 
@@ -55,9 +57,10 @@ class Classes:
 
 
 def read_classes(source: Tabular) -> Classes:
-    if isinstance(source, str | PathLike) and extension(Path(source)) in RDF_FORMATS:
-        return _of_rdf(Path(source))
-    return _of_table(source)
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    if path and path.is_dir():
+        raise InputError(f"{path} is a folder; give an RDF file, or a table of class and instance name")
+    return _of_rdf(path) if path and extension(path) in RDF_FORMATS else _of_table(source)
 
 
 def _of_rdf(path: Path) -> Classes:
@@ -92,15 +95,18 @@ def _named_by_ids(members: pl.DataFrame) -> pl.DataFrame:
 def _of_table(source: Tabular) -> Classes:
     table = read_table(source, 2, ["class", "instance"])
     header = Header.of(table)
-    places = [header.find(CLASS_COLUMNS), header.find(INSTANCE_COLUMNS)]
     if header.fact_columns():
         raise InputError(f"{table.name} has no class: it is a table of facts, not one of class and instance name")
-    if places[0] is not None and places[1] is not None:
+    if places := _named_columns(header):
         classes, names = table[1:].column(places[0]), table[1:].column(places[1])
     else:
         table.refuse_wider(2, "a table of classes has a class and an instance's name, or a header that names the two")
-        body = table[int(table.has_header or places[0] == 0) :]
+        body = table[int(table.has_header) :]
         classes, names = body.column(0), body.column(1)
+        if not table.has_header and (classes == classes[0]).sum() == 1 and len(classes) > 2 * classes.n_unique():
+            log.warning(
+                "%s is read as the class %r. If it is a header, write class and instance.", table.where(0), classes[0]
+            )
         few = 2 * names.n_unique() < classes.n_unique()
         if few and len(body) >= FEWEST_ROWS_TO_DOUBT and (names != "").all():
             raise InputError(
@@ -111,3 +117,15 @@ def _of_table(source: Tabular) -> Classes:
     if rows.is_empty():
         raise InputError(f"{table.name} has no class")
     return Classes.of(rows["class"], [], rows)
+
+
+def _named_columns(header: Header) -> tuple[int, int] | None:
+    """Of two columns, one that is named for classes is enough. Otherwise both must be, as in "Product Category"."""
+    if (place := header.find(CLASS_COLUMNS)) is not None and len(header.keys) <= 2:
+        return place, 1 - place
+    by_last_word = Header(header.names, [re.split("[ _]", key)[-1] for key in header.keys])
+    for each in header, by_last_word:
+        classes, names = each.find(CLASS_COLUMNS), each.find(INSTANCE_COLUMNS)
+        if classes is not None and names is not None:
+            return classes, names
+    return None

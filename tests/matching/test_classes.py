@@ -130,6 +130,31 @@ def test_bad_options():
         kgc.match_classes(LEFT, RIGHT, balance="smote")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Laptops,Air\n",
+        "Product Category,Item Title\nLaptops,Air\n",
+        "product,type\nAir,Laptops\n",
+        "sku,name,category\n1,Air,Laptops\n",
+    ],
+)
+def test_headers(tmp_path, content):
+    classes = read_classes(written(tmp_path, content))
+    assert (classes.ids, classes.instances.rows()) == (["Laptops"], [(0, "Air")])
+
+
+def test_signs_and_digits_in_names_count():
+    names = [["C"], ["C++"], ["C#"], ["3D Printers"], ["MP3 Players"], ["4K Screens"], ["5G Phones"]]
+    assert len(set(Labels.of(names).keys) - {""}) == len(names)
+    assert not any(Labels.of([[f"class_{number}"] for number in range(5)]).names)
+
+
+def test_an_input_is_not_written_over(run, tmp_path):
+    table = written(tmp_path, "Laptops,Air\n")
+    assert "would be lost" in run("match-classes", table, table, "-o", table, status=2)
+
+
 def test_spellings_of_one_label():
     labels = Labels.of([["PlaceOfWorship"], ["places_of_worship"], ["placeofworship"], ["Place (worship)"]])
     assert len(set(labels.keys)) == 1

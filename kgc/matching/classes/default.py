@@ -45,7 +45,7 @@ def match_by_default(left: Profile, right: Profile, encode: Encode, rng: np.rand
     evidence = {
         "equal names": among(pairs.rows, equal),
         "meaning": names.closest_meanings(pairs),
-        "spelling": names.spellings.cosines(pairs),
+        "spelling": names.spellings.cosines(pairs).clip(min=0),
         "instances": likeness,
         "shared instances": counts,
         "name and instances": np.max(described, 0),

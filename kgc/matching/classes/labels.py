@@ -1,6 +1,7 @@
 """Classes' labels as plain words: `TrainStation`, `train_station` and `trainstation` are all "train station"."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
@@ -25,9 +26,17 @@ class Labels:
 
     @classmethod
     def of(cls, names: list[list[str]]) -> Self:
-        """Where most of a graph's names have digits, those are codes, and equal ones mean nothing."""
-        coded = 2 * sum(_has_digit(own[0]) for own in names) > len(names)
-        plain = (dict.fromkeys(_plain(name) for name in own if not (coded and _has_digit(name))) for own in names)
+        """Where most of a graph's names are codes, those are left out: equal ones mean nothing."""
+        plain = [list(dict.fromkeys(map(_plain, own))) for own in names]
+        uses = Counter(word for own in plain for word in set(own[0].split()))
+
+        def is_code(name: str) -> bool:
+            """It has a digit, and no word but such as most names have, as in "class 17"."""
+            telling = (_is_word(word) and uses[word] <= max(len(names) / 2, 1) for word in name.split())
+            return any(map(str.isdigit, name)) and not any(telling)
+
+        if 2 * sum(is_code(own[0]) for own in plain) > len(names):
+            plain = [[name for name in own if not is_code(name)] for own in plain]
         return cls([list(filter(None, own))[:MOST_NAMES] for own in plain])
 
     @property
@@ -54,11 +63,12 @@ def key(name: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return " ".join(_split(word.lower()) for word in _BOUNDARY.split(anyascii(name)) if word)
+    spoken = anyascii(name).replace("+", " plus ").replace("#", " sharp ")  # C, C++ and C# are three
+    return " ".join(_split(word.lower()) for word in _BOUNDARY.split(spoken) if word)
 
 
 def _split(word: str) -> str:
-    if _is_word(word) or len(word) > LONGEST_RUN:
+    if _is_word(word) or len(word) > LONGEST_RUN or not word.isalpha():
         return word
     pieces = _dictionary().word_segmentation(word).segmented_string.split()
     return " ".join(pieces) if all(map(_is_piece, pieces)) else word
@@ -69,10 +79,6 @@ def _is_piece(word: str) -> bool:
     if len(word) <= SHORTEST_WORD:
         return len(word) > 1 and _dictionary().words.get(word, 0) > LEAST_USES_OF_A_SHORT_PIECE
     return _is_word(word)
-
-
-def _has_digit(name: str) -> bool:
-    return any(map(str.isdigit, name))
 
 
 def _is_word(word: str) -> bool:
