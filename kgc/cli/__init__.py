@@ -1,5 +1,7 @@
 """The `kgc` command. Results go to standard output, and progress to standard error."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -46,6 +48,9 @@ class _ConsoleHandler(logging.Handler):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # ids survive a pipe in any locale
+    # The libraries' imports make a million objects, and searching them for garbage takes a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton would report its objects as leaks
     log.handlers = [_ConsoleHandler()]
     log.setLevel(logging.INFO)
     try:
