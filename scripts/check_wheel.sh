@@ -19,5 +19,5 @@ installed=$(venv/bin/python -c "$site")
 "$python" -c "$site" > "$installed/borrowed.pth"
 (cd "$installed" && xargs ls <<< "$packaged" > /dev/null)
 
-OMP_NUM_THREADS=1 venv/bin/kgc demo --time 10s > demo.txt
+OMP_NUM_THREADS=1 venv/bin/kgc demo --time 10s --base "$checkout/tests/released/base" > demo.txt
 grep "Stages: retrieval" demo.txt

@@ -45,12 +45,17 @@ class _ConsoleHandler(logging.Handler):
         console.out(record.getMessage(), highlight=False)
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would report its objects as leaks
+        gc.freeze()
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # ids survive a pipe in any locale
     # The libraries' imports make a million objects, and searching them for garbage takes a fifth of a short command.
     gc.set_threshold(100_000)
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton would report its objects as leaks
+    atexit.register(_skip_last_collection)
     log.handlers = [_ConsoleHandler()]
     log.setLevel(logging.INFO)
     try:

@@ -81,7 +81,7 @@ def some_links(links: pl.DataFrame) -> str:
     return ", ".join(map(str, links.head(4).rows()))
 
 
-def write_links(path: Path, table: pl.DataFrame, predicate: str) -> None:
+def write_links(path: Path, table: pl.DataFrame, predicate: str = SAME_AS) -> None:
     """`table` has a row for each left id, with no right one where there is no match. Only tables keep those rows."""
     check_result_path(path, LINK_FORMATS)
     matched = table.drop_nulls("right")
