@@ -42,7 +42,7 @@ def refinements(
 
     def fitted(kept: np.ndarray) -> Callable[[Candidates, Floats], Candidates]:
         examples = Examples(held_out.top(REFINED_PLACES), features[..., kept])
-        refiner = train_refiner(examples, split.held_out_adjacency, Budget(), model.settings["seed"])
+        refiner = train_refiner(examples, split.held_out_adjacency, Budget(), model.settings["seed"], model.device)
         corrections = refiner.corrections(examples.features, held_out.queries, part_of(held_out.queries[:, 0]))
         alpha = tune_weights(split, held_out, corrections).alpha
         return lambda found, own: weighed(found, alpha, refiner.corrections(own[..., kept], found.queries))

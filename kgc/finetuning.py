@@ -45,7 +45,7 @@ class Recipe:
 
 
 def finetune_model(model: Model, recipe: Recipe, beta: float | None, budget: Budget, checkpoint: Path | None) -> Model:
-    device, method, layout = model.network.queries.device, recipe.method, recipe.layout
+    device, method, layout = model.device, recipe.method, recipe.layout
     if device.type == "cpu" and not budget.limited:
         log.info("No time limit was given, so it is %s.", DEFAULT_TIME_ON_CPU)
         budget = Budget.parse(DEFAULT_TIME_ON_CPU)

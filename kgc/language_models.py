@@ -80,5 +80,5 @@ def _adapted(model: Model) -> tuple[Any, Any]:
 
     reranker, prompts = _reranker_of(model)
     base = reranker.base
-    network, tokenizer = load_base(base.name, model.network.queries.device, base.revision, base.layers)
+    network, tokenizer = load_base(base.name, model.device, base.revision, base.layers)
     return restore_adapter(network, prompts.new_tokens, reranker.adapter), tokenizer

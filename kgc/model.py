@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from kgc.calibration import Calibration
@@ -89,6 +90,10 @@ class Model:
     reranker: Reranker | None = None
     remarks: Remarks = field(default_factory=Remarks)
     drift: dict[str, int] = field(default_factory=dict)  # `changed_facts` of `trained_facts`, after an update
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.queries.device
 
     @cached_property
     def rejected(self) -> Ints:

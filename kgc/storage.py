@@ -87,7 +87,7 @@ def model_of(manifest: dict[str, Any], files: dict[str, bytes], device: torch.de
     refinement = reranker = None
     if "refiner.safetensors" in files:
         state = tensors("refiner")
-        refiner = restored(Refiner(len(state["centres"]), 2 * len(split.graph.relations)), state, torch.device("cpu"))
+        refiner = restored(Refiner(len(state["centres"]), 2 * len(split.graph.relations)), state, device)
         as_trained = manifest["version"] < 3  # nothing could renumber the entities then
         parts = part_of(np.arange(len(split.graph.entities))) if as_trained else numbers(files["parts.parquet"])[:, 0]
         refinement = Refinement(PathRules(**safetensors.numpy.load(files["rules.safetensors"])), refiner, parts)

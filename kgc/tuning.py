@@ -37,7 +37,7 @@ def tune(model: Model, budget: Budget, seed: int) -> Model:
     )
 
     examples = Examples(candidates.top(REFINED_PLACES), features)
-    refiner = train_refiner(examples, split.held_out_adjacency, budget.share(REFINER_SHARE), seed)
+    refiner = train_refiner(examples, split.held_out_adjacency, budget.share(REFINER_SHARE), seed, model.device)
     corrections = refiner.corrections(features, candidates.queries, part_of(candidates.queries[:, 0]))
     estimating = among(candidates.queries, split.queries(Fold.ESTIMATE))
     weighing = np.flatnonzero(~estimating)[:MOST_ALPHA_QUERIES]

@@ -143,7 +143,7 @@ def _described(old: Graph, new: pl.DataFrame) -> pl.DataFrame:
 
 def _carried_over(model: Model, split: Split, origins: Ints) -> Model:
     """`origins` has each entity's earlier number, or -1. A new one is embedded by its neighbours alone."""
-    new, device = origins < 0, model.network.queries.device
+    new, device = origins < 0, model.device
 
     def rows(table: Tensor) -> Tensor:
         return table[origins] * torch.from_numpy(~new).to(table)[:, None]

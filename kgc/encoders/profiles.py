@@ -7,7 +7,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from kgc.encoders.sparse import Pattern
+from kgc.encoders.sparse import Pattern, entries_of
 from kgc.graph import Adjacency
 
 
@@ -30,16 +30,19 @@ class Profiles:
 
     def log_counts_of(self, relations: Tensor) -> Tensor:
         """[*relations.shape, distinct profiles]: log(1 + how often a profile has each of these)."""
-        rows = self._by_relation[relations.flatten().cpu().numpy()].toarray()
-        return torch.from_numpy(rows).to(relations.device).unflatten(0, relations.shape)
+        pattern, log_counts = self._by_relation
+        places, entries = entries_of(pattern.starts, relations.flatten())
+        table = log_counts.new_zeros(relations.numel(), self._distinct.shape[0])
+        table[places, pattern.columns[entries]] = log_counts[entries]
+        return table.unflatten(0, relations.shape)
 
     @cached_property
     def _all(self) -> tuple[Pattern, Tensor]:
         return self._on_device(self._distinct)
 
     @cached_property
-    def _by_relation(self) -> csr_array:
-        return self._distinct.T.tocsr()
+    def _by_relation(self) -> tuple[Pattern, Tensor]:
+        return self._on_device(self._distinct.T.tocsr())
 
     def _on_device(self, rows: csr_array) -> tuple[Pattern, Tensor]:
         device = self.kinds.device

@@ -14,6 +14,14 @@ from torch import Tensor
 from kgc.compiled import dot, kernel
 
 
+def entries_of(starts: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """All entries of these rows of a sparse matrix: the place in `rows` that each belongs to, and its number."""
+    ends = starts[rows + 1]
+    sizes = ends - starts[rows]
+    places = torch.repeat_interleave(sizes)
+    return places, torch.arange(len(places), device=rows.device) + (ends - sizes.cumsum(0))[places]
+
+
 class Pattern:
     """The places of a sparse matrix's entries, by row. Unlike in torch.sparse, a place may repeat."""
 

@@ -15,6 +15,7 @@ from kgc.optimizer import Optimizer
 MEMBERS = 4
 HIDDEN = 64
 BATCH = 32
+ANSWERING_BATCH = {"cpu": 32, "cuda": 512}
 LEARNING_RATE = 5e-3
 WEIGHT_DECAY = 0.7
 EPOCHS = 8
@@ -50,15 +51,16 @@ class Refiner(nn.Module):
     @torch.no_grad()
     def corrections(self, features: Floats, queries: Ints, parts: Ints | None = None) -> Floats:
         """[queries, places]: the members' mean, or for held-out queries, given their `parts`, the fair member's."""
-        batches = zip(*(torch.from_numpy(rows).split(BATCH) for rows in (features, queries[:, 1].copy())), strict=True)
-        each = torch.cat([self._each(*batch) for batch in batches], 1).numpy()
+        size = ANSWERING_BATCH[self.centres.device.type]
+        batches = zip(*(torch.from_numpy(rows).split(size) for rows in (features, queries[:, 1].copy())), strict=True)
+        each = torch.cat([self._each(*batch) for batch in batches], 1).cpu().numpy()
         return each.mean(0) if parts is None else each[parts, np.arange(len(queries))]
 
     def standardized(self, features: Tensor) -> Tensor:
         return ((features - self.centres) / self.spreads).clamp_(-8, 8)
 
     def _each(self, features: Tensor, relations: Tensor) -> Tensor:
-        inputs = self.standardized(features)
+        inputs, relations = self.standardized(features.to(self.centres.device)), relations.to(self.centres.device)
         return torch.stack([member(inputs, relations) for member in self.members])
 
 
@@ -72,32 +74,29 @@ class Examples(NamedTuple):
     features: Floats
 
 
-def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: int) -> Refiner:
+def train_refiner(examples: Examples, answers: Adjacency, budget: Budget, seed: int, device: torch.device) -> Refiner:
+    def tensor(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(device)
+
     torch.manual_seed(seed)
-    candidates = examples.candidates
-    refiner = Refiner(examples.features.shape[2], answers.directed_relations)
-    features = torch.from_numpy(examples.features)
+    candidates, features = examples.candidates, tensor(examples.features)
+    refiner = Refiner(features.shape[2], answers.directed_relations).to(device)
     sample = features[:SAMPLED_QUERIES].flatten(0, 1)
     refiner.centres.copy_(sample.mean(0))
     refiner.spreads.copy_(sample.std(0) + 1e-3)
 
     right = answers.holds(candidates.queries, candidates.entities)
-    wrong = torch.from_numpy(candidates.present & ~right)
-    weights = torch.from_numpy(right).float()
-    scores = torch.from_numpy(np.where(candidates.present, candidates.scores, 0)).float()
-    relations = torch.tensor(candidates.queries[:, 1])
+    weights, wrong = tensor(right).float(), tensor(candidates.present & ~right)
+    scores = tensor(np.where(candidates.present, candidates.scores, 0)).float()
+    relations, parts = tensor(candidates.queries[:, 1].copy()), part_of(candidates.queries[:, 0])
 
-    useful = right.any(1)
-    seen = [
-        torch.from_numpy(np.flatnonzero(useful & (part_of(candidates.queries[:, 0]) != part)))
-        for part in range(MEMBERS)
-    ]
+    seen = [tensor(np.flatnonzero(right.any(1) & (parts != part))) for part in range(MEMBERS)]
     optimizer = Optimizer(refiner.parameters(), LEARNING_RATE, WEIGHT_DECAY)
     steps = max(EPOCHS * max(map(len, seen)) // BATCH, FEWEST_STEPS)
     for done in budget.steps(steps, "Training refinement"):
         for member, own in zip(refiner.members, seen, strict=True):
             if len(own):
-                rows = own[torch.randint(len(own), (BATCH,))]
+                rows = own[torch.randint(len(own), (BATCH,), device=device)]
                 corrected = scores[rows] + member(refiner.standardized(features[rows]), relations[rows])
                 ranking_losses(corrected, weights[rows], wrong[rows]).mean().backward()
         optimizer.step(done)

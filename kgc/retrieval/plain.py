@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgc.encoders.sparse import entries_of
 from kgc.graph import Adjacency
 
 
@@ -58,11 +59,7 @@ class PlainOperations:
         count: int,
     ) -> Chosen:
         """The `count` best nodes that are not kept yet, of those that a message reaches or that are offered."""
-        query, target, messages = self._messages(kept, senders, relations)
-        evidence = senders.new_zeros(len(kept), self.entities + 1)  # the last column takes the empty slots
-        evidence.index_put_((query, target), messages @ sampler.probe, accumulate=True)
-        eligible = torch.zeros_like(evidence, dtype=torch.bool)
-        eligible[query, target] = True
+        evidence, eligible = self._summed_evidence(kept, senders * sampler.probe, relations)
         eligible.scatter_(1, offered % (self.entities + 1), True).scatter_(1, kept % (self.entities + 1), False)
         scores = squash(evidence[:, :-1]) + (sampler.priors[:, sampler.kinds] if len(sampler.kinds) else 0)
         best = scores.masked_fill(~eligible[:, :-1], -torch.inf).topk(min(count, self.entities))
@@ -73,6 +70,14 @@ class PlainOperations:
         received = self._summed_messages(kept, senders, relations)
         sizes = (1 + received.square().mean(-1)).sqrt()
         return Received(received / sizes[..., None], sizes.log(), received @ probe)
+
+    def _summed_evidence(self, kept: Tensor, probed_senders: Tensor, relations: Tensor) -> tuple[Tensor, Tensor]:
+        """[queries, entities + 1]: the evidence, and whether any came. The last column is for the empty slots."""
+        query, target, messages = self._messages(kept, probed_senders, relations)
+        evidence = relations.new_zeros(len(kept), self.entities + 1)
+        reached = torch.zeros_like(evidence, dtype=torch.bool)
+        reached[query, target] = True
+        return evidence.index_put_((query, target), messages.sum(1), accumulate=True), reached
 
     def _summed_messages(self, kept: Tensor, senders: Tensor, relations: Tensor) -> Tensor:
         query, target, messages = self._messages(kept[:, : senders.shape[1]], senders, relations)
@@ -88,8 +93,6 @@ class PlainOperations:
 
     def _messages(self, kept: Tensor, senders: Tensor, relations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         query, slot = (kept >= 0).nonzero(as_tuple=True)
-        first, last = self.starts[kept[query, slot]], self.starts[kept[query, slot] + 1]
-        sender = torch.repeat_interleave(last - first)
-        edge = torch.arange(len(sender), device=kept.device) + (last - (last - first).cumsum(0))[sender]
+        sender, edge = entries_of(self.starts, kept[query, slot])
         query, slot = query[sender], slot[sender]
         return query, self.targets[edge], senders[query, slot] * relations[query, self.relations[edge]]

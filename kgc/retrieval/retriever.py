@@ -17,7 +17,6 @@ from kgc.hardware import reusing_freed_memory
 from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.terrain import Terrain
 
-BATCH = 32
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 64, 1900  # from each space
 MOST_ALLOWED_SCORED = 1024  # by each source
 
@@ -100,7 +99,7 @@ class Retriever:
         required = _distinct([*proposed, *admitted, np.full(len(queries), -1)])
         order = np.argsort(queries[:, 1], kind="stable")  # queries of one relation share work
         with reusing_freed_memory():
-            batches = np.split(order, range(BATCH, len(order), BATCH))
+            batches = np.split(order, range(self.terrain.batch, len(order), self.terrain.batch))
             parts = [self._propagate(queries[rows], required[rows]) for rows in batches]
         slots = max(fewest_slots, *(part.nodes.shape[1] for part in parts))
 

@@ -1,6 +1,7 @@
 """One graph, prepared for the network to walk on."""
 
-import os
+from functools import cache
+from subprocess import CalledProcessError
 
 import numpy as np
 import torch
@@ -8,10 +9,14 @@ from torch import Tensor
 
 from kgc.encoders.profiles import Profiles
 from kgc.graph import Adjacency, Ints, inverse
+from kgc.progress import log
 from kgc.retrieval.kernels import FusedOperations
 from kgc.retrieval.plain import PlainOperations
 
 COMMON_ANSWERS = 256
+BATCH = 32
+# The kernels on a GPU keep tables of [queries, entities], and plain PyTorch one of all the queries' edges.
+MOST_GPU_BATCH, MOST_GPU_CELLS = 512, 1 << 26
 # On a large graph, the busiest frontier has at most this many edges, unless its groups would get too short.
 BUSIEST_ENTITIES, MOST_FRONTIER_EDGES, GROUP_LIMITS = 1000, 150_000, (4096, 1024, 256, 128, 64, 32, 16)
 
@@ -20,6 +25,7 @@ class Terrain:
     def __init__(self, adjacency: Adjacency, device: torch.device, plain: bool = False) -> None:
         self.adjacency = adjacency
         self.operations = _operations(_with_hubs_thinned(adjacency) if adjacency.is_large else adjacency, device, plain)
+        self.batch = largest_batch(adjacency.entities, device, plain)
         self.profiles = Profiles(adjacency, device)
         self.log_degrees = torch.from_numpy(adjacency.degrees).to(device).log1p()
         self.common_answers = torch.from_numpy(_common_answers(adjacency)).to(device)
@@ -35,11 +41,30 @@ class Terrain:
 def _operations(adjacency: Adjacency, device: torch.device, plain: bool) -> FusedOperations | PlainOperations:
     if device.type == "cpu" and not plain:
         return FusedOperations(adjacency)
-    if os.environ.get("KGC_TRITON") == "1" and not plain:
+    if not plain and _triton_works():
         from kgc.retrieval.triton_kernels import TritonOperations
 
         return TritonOperations(adjacency, device)
     return PlainOperations(adjacency, device)
+
+
+def largest_batch(entities: int, device: torch.device, plain: bool = False) -> int:
+    """A CPU is quickest when a batch fits its caches, and a GPU when it has few kernels to launch."""
+    if device.type == "cpu" or plain or not _triton_works():
+        return BATCH
+    return min(max(MOST_GPU_CELLS // entities, BATCH), MOST_GPU_BATCH)
+
+
+@cache
+def _triton_works() -> bool:
+    try:
+        import triton
+
+        triton.runtime.driver.active.get_current_target()  # builds its launcher, which takes a C compiler
+    except (ImportError, RuntimeError, CalledProcessError) as error:
+        log.warning("Retrieval is slower, since Triton cannot be used: %s", error)
+        return False
+    return True
 
 
 def _with_hubs_thinned(adjacency: Adjacency) -> Adjacency:

@@ -17,11 +17,11 @@ from kgc.losses import answer_weights, ranking_losses
 from kgc.optimizer import Optimizer
 from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.shape import Shape
-from kgc.retrieval.terrain import Terrain
+from kgc.retrieval.terrain import BATCH, Terrain, largest_batch
 
 HIDDEN_SHARE = 0.04
-QUERIES_PER_ROUND = 8192
-BATCH = 32
+BATCHES_PER_ROUND = 256
+MOST_BATCH, FEWEST_BATCHES_PER_EPOCH = 256, 1000
 LEARNING_RATE = 8e-3
 SAMPLER_LOSS_WEIGHT = 0.3
 MOST_REQUIRED_ANSWERS = 16
@@ -46,7 +46,9 @@ def train_network(
     resumed = checkpoint.restore(optimizer)
     rng.bit_generator.state = checkpoint.notes.get("rng", rng.bit_generator.state)
     recent_losses = np.array(checkpoint.notes.get("losses", [2 * SOLVED_LOSS] * shape.directed_relations))
-    steps = max(EPOCHS * len(adjacency.targets) // BATCH, FEWEST_STEPS)
+    suiting_graph = max(len(adjacency.targets) // FEWEST_BATCHES_PER_EPOCH, BATCH)
+    batch = min(suiting_graph, largest_batch(adjacency.entities, device), MOST_BATCH)
+    steps = max(EPOCHS * len(adjacency.targets) // batch, FEWEST_STEPS)
     if not budget.limited:
         steps = min(steps, MOST_STEPS_WITHOUT_TIME_LIMIT)
     lessons: deque[Lesson] = deque()
@@ -56,7 +58,7 @@ def train_network(
         if not lessons:  # between rounds, little else is to be kept
             checkpoint.save_if_due(optimizer, done, rng=rng.bit_generator.state, losses=recent_losses.tolist())
         while not lessons:
-            lessons.extend(_round(split, recent_losses, rng, device))
+            lessons.extend(_round(split, recent_losses, batch, rng, device))
         lesson = lessons.popleft()
         losses, asked = _add_gradients(network, lesson, device), lesson.queries[:, 1]
         optimizer.step(done)
@@ -66,18 +68,20 @@ def train_network(
     return network.eval()
 
 
-def _round(split: Split, recent_losses: Floats, rng: np.random.Generator, device: torch.device) -> Iterator[Lesson]:
+def _round(
+    split: Split, recent_losses: Floats, batch: int, rng: np.random.Generator, device: torch.device
+) -> Iterator[Lesson]:
     """Relations that are nearly solved, such as symmetric ones, are asked less often."""
-    share = max(HIDDEN_SHARE, min(BATCH / len(split.fitting_facts), 0.2))  # a tiny graph hides more
+    share = max(HIDDEN_SHARE, min(batch / len(split.fitting_facts), 0.2))  # a tiny graph hides more
     shown, hidden = split.hide(share, rng)
     asked = split.like_held_out(hidden, shown)
     queries = rng.permutation(distinct_queries(both_directions(asked))[0])
     chances = np.maximum(recent_losses[queries[:, 1]] / min(SOLVED_LOSS, recent_losses.mean()), LEAST_CHANCE)
-    queries = queries[rng.random(len(queries)) < chances][:QUERIES_PER_ROUND]
+    queries = queries[rng.random(len(queries)) < chances][: BATCHES_PER_ROUND * batch]
     if len(queries):
         terrain, answers = Terrain(split.adjacency(shown), device), split.adjacency(asked)
-        for batch in np.array_split(queries, max(len(queries) // BATCH, 1)):
-            yield Lesson(terrain, answers, batch)
+        for some in np.array_split(queries, max(len(queries) // batch, 1)):
+            yield Lesson(terrain, answers, some)
 
 
 def _add_gradients(network: Network, lesson: Lesson, device: torch.device) -> Tensor:

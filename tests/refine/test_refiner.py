@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import RELATIONS, graph_of, random_facts
+from support import CPU, RELATIONS, graph_of, random_facts
 
 from kgc.budget import Budget
 from kgc.candidates import Candidates
@@ -16,7 +16,7 @@ def test_held_out_corrections_show_real_evidence_but_no_memorising(signal):
     before = before.rescored(0.01 * rng.normal(size=before.scores.shape))
     features = rng.normal(size=(*before.scores.shape, 40)).astype(np.float32)
     features[..., 0] += signal * judge.right(before)
-    refiner = train_refiner(Examples(before, features), split.held_out_adjacency, Budget(), seed=0)
+    refiner = train_refiner(Examples(before, features), split.held_out_adjacency, Budget(), 0, CPU)
     fair, memorised = (
         judge.gain(before, before.corrected(refiner.corrections(features, queries, parts)))
         for parts in (part_of(queries[:, 0]), None)
