@@ -15,6 +15,8 @@ from kgc.graph import Graph, Vocabulary
 from kgc.io.graphs import Source
 
 CPU = torch.device("cpu")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+to_the_bit = pytest.mark.skipif(DEVICE != CPU, reason="a GPU sums gradients in no fixed order")
 ENTITIES, RELATIONS = 12, 3
 SHARED = Path(os.environ.get("KGC_DATA", Path(__file__).parents[2] / "shared/data")).parent
 MANY_QUERIES = sorted({(*fact[:2], "?") for fact in Source.read(GRAPH, "train").facts if fact[1] == "borders"})[:100]

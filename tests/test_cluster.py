@@ -60,7 +60,7 @@ def launched(tmp_path_factory, tiny_llama):
 @pytest.fixture
 def alone(launched, monkeypatch):
     monkeypatch.setattr("kgc.pipeline.Pipeline.batch_size", 16)
-    return kgc.load(launched[0] / "model")
+    return kgc.load(launched[0] / "model", device="cpu")
 
 
 def without_seconds(report):

@@ -1,4 +1,4 @@
-"""Entity vectors that can be asked: scores by dot product, and the nearest answers by faiss."""
+"""Entity vectors that can be asked: scores by dot product, and the nearest answers."""
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
@@ -7,6 +7,7 @@ from typing import Any
 import faiss
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from kgc.candidates import Candidates, Floats
@@ -16,7 +17,8 @@ from kgc.graph.adjacency import MOST_ENTITIES_TO_SCAN
 
 FEW_KNOWN = 64
 SCANNED = 10_000  # vectors of a large graph, from the clusters that are nearest to the query
-DEEPEST_SEARCH = 2048  # faiss's limit on a GPU
+DEEPEST_SEARCH = 2048
+MOST_GPU_SCORES = 1 << 27  # at once
 
 # faiss multiplies matrices only above this many query numbers. It is three times as fast long before its default.
 faiss.cvar.distance_compute_blas_threshold = min(faiss.cvar.distance_compute_blas_threshold, 512)
@@ -32,7 +34,7 @@ class Space:
     @cached_property
     def directions(self) -> Floats:
         """The vectors at unit length around their mean, so that a dot product is a similarity."""
-        return torch.nn.functional.normalize(self.vectors - self.vectors.mean(0)).cpu().numpy()
+        return F.normalize(self.vectors - self.vectors.mean(0)).cpu().numpy()
 
     def query_vectors(self, queries: Ints) -> Floats:
         return self._decoded(tuple(queries.ravel().tolist()))
@@ -53,7 +55,7 @@ class Space:
         depths = np.where(known.answer_counts(queries) <= FEW_KNOWN, count + FEW_KNOWN, DEEPEST_SEARCH)
         for depth in np.unique(depths):
             rows = np.flatnonzero(depths == depth)
-            scores, entities = self._index.search(vectors[rows], int(depth))
+            scores, entities = self._search(vectors[rows], int(depth))
             new = (entities >= 0) & ~known.holds(queries[rows], entities)
             first = np.argsort(~new, axis=1, kind="stable")[:, :count]
             found.entities[rows] = np.take_along_axis(np.where(new, entities, -1), first, 1)
@@ -63,6 +65,16 @@ class Space:
     def best_of(self, entities: Ints, queries: Ints, count: int) -> Ints:
         _, places = faiss.knn(self.query_vectors(queries), self.table[entities], count, faiss.METRIC_INNER_PRODUCT)
         return entities[places]
+
+    def _search(self, vectors: Floats, depth: int) -> tuple[Floats, Ints]:
+        """Scores and entities, with -1 where there are too few. A GPU scans even a large graph whole."""
+        if self.vectors.is_cpu:
+            return self._index.search(vectors, depth)
+        parts = torch.from_numpy(vectors).to(self.vectors.device).split(MOST_GPU_SCORES // len(self.vectors))
+        lacking = max(depth - len(self.vectors), 0)
+        best = [(part @ self.vectors.T).topk(depth - lacking) for part in parts]
+        scores, entities = (F.pad(torch.cat(each), (0, lacking), value=-1) for each in zip(*best, strict=True))
+        return scores.cpu().numpy(), entities.cpu().numpy()
 
     @cached_property
     def _index(self) -> faiss.Index:
@@ -74,4 +86,4 @@ class Space:
             index.train(self.table)
             index.nprobe = 1 + SCANNED * index.nlist // entities
         index.add(self.table)
-        return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() and self.vectors.is_cuda else index
+        return index

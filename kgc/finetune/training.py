@@ -5,7 +5,6 @@ from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
-from accelerate import Accelerator
 from datasets import Dataset
 from peft import get_peft_model_state_dict
 from torch import Tensor
@@ -30,7 +29,7 @@ def train_adapter(
     network, examples = adapted.get_base_model(), _pass(objective, seed, 0)
     if fit.checkpointing:
         network.activation_checkpointing_enable()
-    model, accelerator = LocalModel(network.train()), Accelerator(cpu=network.device.type == "cpu")
+    model = LocalModel(network.train())
     optimizer = Optimizer(adapted.parameters(), LEARNING_RATE_TIMES_WIDTH / network.config.hidden_size)
     size = cluster.from_main(lambda: min(fit.batch, len(examples)))
     steps = EPOCHS * len(examples) // size
@@ -39,7 +38,7 @@ def train_adapter(
         own = cluster.own_rows(size)
         for start in range(0, len(own), fit.at_once):
             part = {name: [column[row] for row in own[start : start + fit.at_once]] for name, column in batch.items()}
-            accelerator.backward(objective.losses(model, part).sum() / size)
+            (objective.losses(model, part).sum() / size).backward()
 
     if (resumed := checkpoint.restore(optimizer)) < 1:
         budget, started = budget.share(1 - resumed), time.monotonic()

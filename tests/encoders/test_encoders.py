@@ -3,7 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from hypothesis import given
-from support import CPU, ENTITIES, RELATIONS, all_queries, fact_arrays, random_facts, shared
+from support import CPU, DEVICE, ENTITIES, RELATIONS, all_queries, fact_arrays, random_facts, shared
 
 from kgc.budget import Budget
 from kgc.checkpoint import Checkpoint
@@ -63,7 +63,8 @@ def test_the_nearest_answers_are_the_best_that_are_not_known(count):
     torch.manual_seed(0)
     hub = np.array([(0, 0, tail) for tail in range(200)])  # more known answers than a shallow search could pass
     known = Adjacency.of(np.unique(np.vstack([hub, random_facts(300, RELATIONS, 900)]), axis=0), 300, RELATIONS)
-    space, queries = Space(torch.randn(300, 8), lambda vectors, relations: vectors + relations[:, None]), all_queries(4)
+    space = Space(torch.randn(300, 8, device=DEVICE), lambda vectors, relations: vectors + relations[:, None])
+    queries = all_queries(4)
     everything = np.tile(np.arange(300), (len(queries), 1))
     scores = np.where(known.holds(queries, everything), -np.inf, space.scores(queries, everything))
     found = space.nearest(queries, known, count)
@@ -75,6 +76,6 @@ def test_the_nearest_answers_are_the_best_that_are_not_known(count):
 @pytest.mark.parametrize("encoder", ["gcn", "rrea"])
 def test_embeddings_and_their_codes_predict_real_links(encoder):
     split, _ = read_split(shared("data/umls"), 0, Budget())
-    *_, figures = Run(split, Plan.of(split), Checkpoint(), 0, CPU).structure(encoder)
+    *_, figures = Run(split, Plan.of(split), Checkpoint(), 0, DEVICE).structure(encoder)
     assert figures["embeddings_mrr"] > 0.55  # chance is 0.05
     assert figures["rebuilt_embeddings_mrr"] > 0.7 * figures["embeddings_mrr"]

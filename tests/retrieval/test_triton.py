@@ -2,12 +2,10 @@
 
 import pytest
 import torch
-from support import random_facts
+from support import DEVICE, random_facts
 
 from kgc.graph import Adjacency
 from kgc.retrieval.plain import PlainOperations, Sampler
-
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @pytest.fixture(params=[(12, 20, 8), (30, 2000, 12)], ids=["sparse", "hubs"])
