@@ -75,7 +75,7 @@ class Suggester:
         with progress_bar("Asking plausible queries") as report:
             for done in range(0, total, size):
                 expected = np.where(waiting, chances * (sureness / asked)[queries[:, 1]], -1)
-                chosen = np.argsort(-expected, kind="stable")[: min(size, total - done)]
+                chosen = _highest(expected, min(size, total - done))
                 waiting[chosen] = False
                 found, confidences = self._answers(queries[chosen], depth)
                 np.add.at(asked, queries[chosen, 1], 1)
@@ -99,6 +99,12 @@ class Suggester:
     def _may_be_offered(self, facts: Ints) -> NDArray[np.bool_]:
         reflexive = self.facts[self.facts[:, 0] == self.facts[:, 2], 1]
         return ~among(facts, self.barred) & ((facts[:, 0] != facts[:, 2]) | np.isin(facts[:, 1], reflexive))
+
+
+def _highest(values: Floats, count: int) -> Ints:
+    """Their places, highest first. A large graph has too many queries to sort."""
+    places = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _spread(facts: Ints, chances: Floats, count: int) -> Ints:

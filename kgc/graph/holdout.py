@@ -72,8 +72,8 @@ class Split:
         parallel edges that never apply.
         """
         fitting, held_out = _pairs(self.fitting_facts), _pairs(self.held_out)
-        _, places, sizes = np.unique(fitting, return_inverse=True, return_counts=True)
-        expected = len(held_out) * np.mean(sizes[places] > 1)
+        _, sizes = np.unique(fitting, return_counts=True)
+        expected = len(held_out) * sizes[sizes > 1].sum() / len(fitting)
         return bool(expected >= 10 and np.isin(held_out, fitting).sum() < 0.1 * expected and sizes.min() == 1)
 
     def hide(self, share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:

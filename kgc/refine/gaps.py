@@ -16,6 +16,7 @@ from kgc.refine.paths import PathRules
 LEAST_COMPANY = 0.1  # a query is plausible if its relation is this common beside one that its entity has
 LEAST_RULE_CONFIDENCE = 0.1
 ENTITIES_AT_ONCE = 4096
+MOST_TEACHING_ENTITIES = 30_000
 MOST_EXAMPLES, ENOUGH_GAPS, MOST_ROUNDS = 300_000, 5000, 30
 FEATURES, ANSWERS, UNMET_RULE = 11, 0, 7  # how many, and the places of two
 
@@ -53,18 +54,20 @@ def find_gaps(split: Split, adjacency: Adjacency, rules: PathRules, seed: int) -
         shows = (features[:, ANSWERS] == 0) | (features[:, UNMET_RULE] > 0.5)
         return np.where(shows, hidden / np.maximum(1 - hidden, hidden), hidden)
 
-    parts = [(queries, chances(features)) for queries, features in _plausible(adjacency, rules)]
+    everyone = np.arange(adjacency.entities)
+    parts = [(queries, chances(features)) for queries, features in _plausible(adjacency, rules, everyone)]
     return Gaps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _examples(split: Split, rules: PathRules, rng: np.random.Generator) -> tuple[Floats, NDArray[np.bool_]]:
-    """A small graph is hidden from several times."""
+    """A small graph is hidden from several times, and of a large one only some entities are looked at."""
     features, missing = [np.empty((0, FEATURES), np.float32)], [np.empty(0, bool)]
     for _ in range(MOST_ROUNDS if len(split.fitting_facts) > 1 else 0):
         shown, hidden = split.hide(HELD_OUT_SHARE, rng)
         answers, adjacency = split.adjacency(split.like_held_out(hidden, shown)), split.adjacency(shown)
-        for queries, own in _plausible(adjacency, rules):
-            taken = rng.permutation(len(queries))[: MOST_EXAMPLES * ENTITIES_AT_ONCE // adjacency.entities]
+        entities = np.sort(rng.permutation(adjacency.entities)[:MOST_TEACHING_ENTITIES])
+        for queries, own in _plausible(adjacency, rules, entities):
+            taken = rng.permutation(len(queries))[: MOST_EXAMPLES * ENTITIES_AT_ONCE // len(entities)]
             features.append(own[taken])
             missing.append(answers.answer_counts(queries[taken]) > 0)
         if sum(map(np.count_nonzero, missing)) >= ENOUGH_GAPS or sum(map(len, missing)) >= MOST_EXAMPLES:
@@ -72,8 +75,8 @@ def _examples(split: Split, rules: PathRules, rng: np.random.Generator) -> tuple
     return np.concatenate(features), np.concatenate(missing)
 
 
-def _plausible(adjacency: Adjacency, rules: PathRules) -> Iterator[tuple[Ints, Floats]]:
-    """Queries and their features, for some entities at a time."""
+def _plausible(adjacency: Adjacency, rules: PathRules, entities: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """Queries of these entities and their features, for some at a time."""
     shape = adjacency.entities, adjacency.directed_relations
     counts = csr_array((adjacency.group_sizes, adjacency.group_relations, adjacency.group_starts), shape, np.float32)
     holds = counts.sign()
@@ -83,9 +86,9 @@ def _plausible(adjacency: Adjacency, rules: PathRules) -> Iterator[tuple[Ints, F
     implied = np.where((direct := rules.of_one_step()) >= LEAST_RULE_CONFIDENCE, direct, 0)
     of_relations = np.stack([holders, edges / (holders + 1), several / (holders + 1)], 1)
 
-    for start in range(0, adjacency.entities, ENTITIES_AT_ONCE):
-        own = counts[start : start + ENTITIES_AT_ONCE]
-        answers, hints = own.toarray(), _hints(adjacency, start, own.shape[0], company, implied)
+    for some in np.split(entities, range(ENTITIES_AT_ONCE, len(entities), ENTITIES_AT_ONCE)):
+        own = counts[some]
+        answers, hints = own.toarray(), _hints(adjacency, some, company, implied)
         rows, relations = np.nonzero((answers > 0) | (hints[0] >= LEAST_COMPANY) | (hints[2] > 0))
         kinds, degrees = np.diff(own.indptr)[rows], own.sum(1)[rows]
         best, total, unmet = hints[:, rows, relations]
@@ -101,22 +104,22 @@ def _plausible(adjacency: Adjacency, rules: PathRules) -> Iterator[tuple[Ints, F
             of_relations[relations],
         ]
         if len(rows):
-            yield np.stack([start + rows, relations], 1), np.column_stack(columns).astype(np.float32)
+            yield np.stack([some[rows], relations], 1), np.column_stack(columns).astype(np.float32)
 
 
 @routine
-def _hints(adjacency: Adjacency, start: int, entities: int, company: Floats, implied: Floats) -> Floats:
+def _hints(adjacency: Adjacency, entities: Ints, company: Floats, implied: Floats) -> Floats:
     """[3, entities, relations]: the best and the summed company, and the surest one-step rule that is not met."""
-    hints = np.zeros((3, entities, len(company)), np.float32)
-    for row in range(entities):
-        for group in range(adjacency.group_starts[start + row], adjacency.group_starts[start + row + 1]):
+    hints = np.zeros((3, len(entities), len(company)), np.float32)
+    for row, entity in enumerate(entities):
+        for group in range(adjacency.group_starts[entity], adjacency.group_starts[entity + 1]):
             had = adjacency.group_relations[group]
             targets = adjacency.targets[adjacency.edge_starts[group] : adjacency.edge_starts[group + 1]]
             for relation in range(len(company)):
                 hints[0, row, relation] = max(hints[0, row, relation], company[had, relation])
                 hints[1, row, relation] += company[had, relation]
                 surer = implied[had, relation] > hints[2, row, relation]
-                if surer and not _all_among(targets, targets_of(adjacency, start + row, relation)):
+                if surer and not _all_among(targets, targets_of(adjacency, entity, relation)):
                     hints[2, row, relation] = implied[had, relation]
     return hints
 
