@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import MANY_QUERIES, scores_of
+from support import MANY_QUERIES, scores_of, to_the_bit
 
 import kgc
 from kgc.demo import GRAPH, QUESTIONS
@@ -43,6 +43,7 @@ def test_a_batch_answers_as_single_queries_do(tuned):
         assert [a.score for a in together.answers] == pytest.approx([a.score for a in alone.answers], abs=2e-3)
 
 
+@to_the_bit
 def test_the_test_file_changes_no_weight_tuned_value_candidate_or_prompt(tuned, tiny_llama, tmp_path, monkeypatch):
     graph = shutil.copytree(GRAPH, tmp_path / "graph")
     with (graph / "test.tsv").open("a", encoding="utf-8") as test:

@@ -9,6 +9,7 @@ from itertools import count
 
 import pytest
 from filelock import FileLock
+from support import to_the_bit
 
 import kgc
 from kgc.demo import GRAPH
@@ -17,6 +18,7 @@ from kgc.io.folders import LOCK, read_folder, writing
 from kgc.optimizer import Optimizer
 
 
+@to_the_bit
 def test_training_that_is_stopped_in_every_stage_equals_an_unbroken_run(trained, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("kgc.checkpoint.SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr("kgc.checkpoint.MOST_SAVING_SHARE", float("inf"))

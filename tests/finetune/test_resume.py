@@ -2,6 +2,7 @@ import logging
 
 import pytest
 import torch
+from support import to_the_bit
 
 import kgc
 from kgc.optimizer import Optimizer
@@ -26,6 +27,7 @@ def stopped(trained, tiny_llama, tmp_path, monkeypatch, caplog):
     return tmp_path / "checkpoint"
 
 
+@to_the_bit
 def test_a_resumed_run_equals_an_unbroken_one(trained, tuned, tiny_llama, stopped, caplog):
     unbroken = kgc.load(tuned).model.reranker
     for message in "Resuming from step 7,", "100% of the training done":

@@ -71,7 +71,7 @@ def test_rows_with_an_empty_cell_are_reported_by_line(tmp_path):
         ("a.csv", "a,r,b\nb,r,c\nParis, France,r,c\n", "line 3: 4 cells"),
         ("a.csv", 'a,r,b\nb,r,"c\nc,r,a\n', "line 2: a quote is not closed"),
         ("a.csv", bytes(range(256)), "not a text table"),
-        ("a.csv.gz", gzip.compress(b"a,r,b\n" * 99)[:-9], "cannot be read"),
+        ("a.csv.gz", gzip.compress(b"a,r,b\n" * 99, mtime=0)[:-9], "cannot be read"),
         ("a.csv", "from,to,rel\na,b,knows\nb,c,knows\n", "does not look like relations"),
         ("a.csv", "Москва,столица,Россия\n".encode("cp1251"), "save it as UTF-8"),
         ("a.xls", "", "save it as CSV or .xlsx"),
