@@ -4,6 +4,7 @@
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 python=$checkout/.venv/bin/python
+uv=$checkout/.venv-uv/bin/uv
 site='import sysconfig; print(sysconfig.get_path("purelib"))'
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -12,9 +13,9 @@ cd "$scratch"
 mkdir source
 git -C "$checkout" ls-files kgc pyproject.toml README.md | tar -C "$checkout" -cT - | tar -C source -x
 packaged=$(cd source && find kgc -type f)
-"$python" -m pip wheel --quiet --no-deps ./source
-"$python" -m venv --without-pip venv
-"$python" -m pip --python venv/bin/python install --quiet --no-deps kgc_agent-*.whl
+"$uv" build --quiet --python "$python" --wheel --out-dir . source
+"$uv" venv --quiet --python "$python" venv
+"$uv" pip install --quiet --python venv --no-deps kgc_agent-*.whl
 installed=$(venv/bin/python -c "$site")
 "$python" -c "$site" > "$installed/borrowed.pth"
 (cd "$installed" && xargs ls <<< "$packaged" > /dev/null)

@@ -17,7 +17,7 @@ from kgc.graph.adjacency import MOST_ENTITIES_TO_SCAN
 
 FEW_KNOWN = 64
 SCANNED = 10_000  # vectors of a large graph, from the clusters that are nearest to the query
-DEEPEST_SEARCH = 2048
+DEEPEST_SEARCH = 2048  # faiss's limit on a GPU
 MOST_GPU_SCORES = 1 << 27  # at once
 
 # faiss multiplies matrices only above this many query numbers. It is three times as fast long before its default.
@@ -67,8 +67,8 @@ class Space:
         return entities[places]
 
     def _search(self, vectors: Floats, depth: int) -> tuple[Floats, Ints]:
-        """Scores and entities, with -1 where there are too few. A GPU scans even a large graph whole."""
-        if self.vectors.is_cpu:
+        """Scores and entities, with -1 where there are too few. Without faiss-gpu, PyTorch scans them on a GPU."""
+        if self.vectors.is_cpu or faiss.get_num_gpus():
             return self._index.search(vectors, depth)
         parts = torch.from_numpy(vectors).to(self.vectors.device).split(MOST_GPU_SCORES // len(self.vectors))
         lacking = max(depth - len(self.vectors), 0)
@@ -86,4 +86,4 @@ class Space:
             index.train(self.table)
             index.nprobe = 1 + SCANNED * index.nlist // entities
         index.add(self.table)
-        return index
+        return faiss.index_cpu_to_all_gpus(index, ngpu=1) if self.vectors.is_cuda else index
