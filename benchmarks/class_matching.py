@@ -68,7 +68,7 @@ def removed(task: str, data: Path) -> None:
     (*graphs, truth), figures = read(task, data), []
     for rng in map(np.random.default_rng, range(DRAWS)):
         kept = [np.sort(rng.permutation(len(graph))[: round(KEPT_SHARE * len(graph))]) for graph in graphs]
-        pairs = found(*map(only, graphs, kept))
+        pairs = found(*map(only, graphs, kept, strict=True))
         pairs = np.stack([kept[0][pairs[:, 0]], kept[1][pairs[:, 1]]], 1)
         remaining = truth[np.isin(truth[:, 0], kept[0]) & np.isin(truth[:, 1], kept[1])]
         figures.append(2 * among(pairs, remaining).sum() / (len(pairs) + len(remaining)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,10 @@ from kgc.retrieval import Restriction
 
 STAGE_NAMES = ("retrieval", "rerank", "refine")
 
-Result = TypeVar("Result", Completion, ScoredFact)
-Fields: TypeAlias = dict[str, Any]  # of a result, after its head, relation and tail
+type Fields = dict[str, Any]  # of a result, after its head, relation and tail
 
 
-def row_by_row(
+def row_by_row[Result: (Completion, ScoredFact)](
     rows: Iterable[tuple[str, str, str]],
     result: type[Result],
     number: Callable[[str, str, str], tuple[int, ...]],

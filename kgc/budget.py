@@ -30,7 +30,7 @@ class Budget:
     limit: float = math.inf  # in seconds, as it was given
 
     @classmethod
-    def parse(cls, duration: "str | float | Budget | None") -> "Budget":
+    def parse(cls, duration: str | float | Budget | None) -> Budget:
         """Start the clock on seconds, or on text such as "90s", "20m" or "1h30m"."""
         if duration is None or isinstance(duration, Budget):
             return duration or cls()
@@ -51,11 +51,11 @@ class Budget:
     def remaining(self) -> float:
         return max(self.deadline - self.clock(), 0.0)
 
-    def share(self, fraction: float) -> "Budget":
+    def share(self, fraction: float) -> Budget:
         """A budget for this fraction of the time that is left."""
         return Budget(self.clock() + fraction * self.remaining, self.clock, self.limit)
 
-    def less(self, seconds: float) -> "Budget":
+    def less(self, seconds: float) -> Budget:
         return Budget(self.deadline - seconds, self.clock, self.limit)
 
     @contextmanager

@@ -24,19 +24,19 @@ class Calibration:
     lift: float = 0.0
 
     @classmethod
-    def of_log_probabilities(cls) -> "Calibration":
+    def of_log_probabilities(cls) -> Calibration:
         """Take the scores at their word, when there is too little data to check them."""
         scores = np.linspace(-20, 0, 201)
         return cls(scores.tolist(), np.exp(scores).tolist())
 
     @classmethod
-    def fit(cls, scores: Floats, right: NDArray[np.bool_], known: Ints) -> "Calibration":
+    def fit(cls, scores: Floats, right: NDArray[np.bool_], known: Ints) -> Calibration:
         """With the lift of the least Brier score. `known` counts each row's known answers."""
         fits = (cls._isotonic(scores, right, known, lift) for lift in LIFTS)
         return min(fits, key=lambda fit: np.square(fit(scores, known) - right).sum())
 
     @classmethod
-    def _isotonic(cls, scores: Floats, right: NDArray[np.bool_], known: Ints, lift: float) -> "Calibration":
+    def _isotonic(cls, scores: Floats, right: NDArray[np.bool_], known: Ints, lift: float) -> Calibration:
         """One knot at the middle of each step."""
         from scipy.optimize import isotonic_regression
 

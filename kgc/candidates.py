@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgc.graph import Ints
 
-Floats: TypeAlias = NDArray[np.floating]
+type Floats = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.queries)
 
-    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> "Candidates":
+    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> Candidates:
         return Candidates(self.queries[rows], self.entities[rows], self.scores[rows])
 
     @classmethod
-    def none_for(cls, queries: Ints, places: int) -> "Candidates":
+    def none_for(cls, queries: Ints, places: int) -> Candidates:
         return cls(queries, np.full((len(queries), places), -1), np.full((len(queries), places), -np.inf))
 
     @classmethod
-    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
+    def join(cls, parts: Sequence[Candidates]) -> Candidates:
         return cls(
             np.concatenate([part.queries for part in parts]),
             np.concatenate([part.entities for part in parts]),
@@ -42,10 +42,10 @@ class Candidates:
     def present(self) -> NDArray[np.bool_]:
         return self.entities >= 0
 
-    def top(self, count: int) -> "Candidates":
+    def top(self, count: int) -> Candidates:
         return Candidates(self.queries, self.entities[:, :count], self.scores[:, :count])
 
-    def rescored(self, scores: Floats) -> "Candidates":
+    def rescored(self, scores: Floats) -> Candidates:
         """Sort by new scores. Those of the first places are enough: the rest then stays behind, in order."""
         width = scores.shape[1]
         scores = np.where(self.present[:, :width], scores, -np.inf)
@@ -59,7 +59,7 @@ class Candidates:
             self.queries, np.take_along_axis(self.entities, order, 1), np.take_along_axis(scores, order, 1)
         )
 
-    def corrected(self, correction: Floats) -> "Candidates":
+    def corrected(self, correction: Floats) -> Candidates:
         """Add to the log-scores of the first places, which keep their joint probability."""
         before = self.scores[:, : correction.shape[1]]
         after = before + correction

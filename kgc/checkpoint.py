@@ -4,7 +4,7 @@ import json
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -20,10 +20,8 @@ from kgc.progress import log
 SECONDS_BETWEEN_SAVES = 20.0
 MOST_SAVING_SHARE = 0.02  # of the time; a large state is saved less often
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-def restored(module: Module, state: dict[str, Tensor], device: torch.device) -> Module:
+def restored[Module: nn.Module](module: Module, state: dict[str, Tensor], device: torch.device) -> Module:
     module.load_state_dict(state)
     return module.to(device).eval()
 
@@ -69,7 +67,7 @@ class Checkpoint:
             for key, tensor in safetensors.torch.load(path.read_bytes()).items():
                 stage, name = key.split("/")
                 parts[stage][name] = tensor
-        except (OSError, KeyError, ValueError, safetensors.SafetensorError):
+        except OSError, KeyError, ValueError, safetensors.SafetensorError:
             notes = {}
         if notes.get("run") == self.notes["run"]:
             self.parts, self.notes = dict(parts), notes

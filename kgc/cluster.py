@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from kgc.progress import batches
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Item = TypeVar("Item")
 
 LONGEST_WAIT = timedelta(days=2)  # for the stages that the main process runs alone
 
@@ -45,7 +44,7 @@ def own_rows(count: int) -> range:
     return range(rank(), count, size())
 
 
-def from_main(compute: Callable[[], Item]) -> Item:
+def from_main[Item](compute: Callable[[], Item]) -> Item:
     """The main process alone computes it, and all get it."""
     if size() == 1:
         return compute()
@@ -60,7 +59,7 @@ def agreed(steps: Iterator[float]) -> Iterator[float]:
         yield done
 
 
-def summed(tensor: "Tensor") -> "Tensor":
+def summed(tensor: Tensor) -> Tensor:
     if size() == 1:
         return tensor
     from accelerate.utils import reduce
@@ -68,7 +67,7 @@ def summed(tensor: "Tensor") -> "Tensor":
     return reduce(tensor, "sum")
 
 
-def sum_gradients(parameters: Iterable["Tensor"]) -> None:
+def sum_gradients(parameters: Iterable[Tensor]) -> None:
     if size() == 1:
         return
     import torch
@@ -79,7 +78,7 @@ def sum_gradients(parameters: Iterable["Tensor"]) -> None:
         each.grad = total.view_as(each).to(each.dtype)
 
 
-def shared_batches(
+def shared_batches[Item](
     count: int, batch: int, title: str, compute: Callable[[slice], Item]
 ) -> Iterator[tuple[slice, Item]]:
     """Every batch and its result, in order. The batches are those of one process, so that the results are too."""

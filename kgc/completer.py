@@ -57,7 +57,7 @@ def train(
     columns: Columns = None,
     checkpoint: str | Path | None = None,
     device: str | None = None,
-) -> "Completer":
+) -> Completer:
     """Train all but the language model on a file, a folder, a benchmark's name, a data frame or a list of facts.
 
     With `text=False` it reads no name, description or type, and downloads no sentence encoder.
@@ -83,7 +83,7 @@ def load(
     llm: bool = True,
     llm_timeout: float = LLM_TIMEOUT,
     device: str | None = None,
-) -> "Completer":
+) -> Completer:
     """Open a model folder. Its language model runs in process, at `llm_url`, or with `llm=False` not at all.
 
     Replicas are a list of URLs, or one text with commas between them.
@@ -252,7 +252,7 @@ class Completer:
         """Open and check the language model now, and not at the first query. Again, it checks again."""
         self.pipeline = self._connected()
 
-    def without_llm(self) -> "Completer":
+    def without_llm(self) -> Completer:
         """One that shares this one's other stages."""
         other = copy.copy(self)
         other._llm_urls, other._llm, other.pipeline = (), False, self._earlier

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from kgc.answers import NO_EVIDENCE, UNKNOWN, Completion, Reason, ScoredFact, Su
 from kgc.io.contents import ROLES
 from kgc.io.results import check_result_path, json_lines, write_file, write_table
 
-Result: TypeAlias = Completion | ScoredFact | Suggestion
+type Result = Completion | ScoredFact | Suggestion
 
 FIGURES = ("score", "confidence", "tail_confidence", "head_confidence")
 TYPES = dict.fromkeys(FIGURES, pl.Float64) | {"query": pl.Int64, "rank": pl.Int64, "known": pl.Boolean}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kgc.errors import EndpointError, InputError, WrongModelError
 from kgc.graph import Graph
@@ -14,8 +14,6 @@ from kgc.rerank import LanguageModel
 from kgc.rerank.endpoint import Endpoint
 from kgc.rerank.local import LocalModel
 from kgc.rerank.replicas import Replicas
-
-Asked = TypeVar("Asked", bound=LanguageModel)
 
 
 def prompts_for(model: Model, graph: Graph, base: Base, tokenizer: str, layout: Layout) -> Prompts:
@@ -43,7 +41,7 @@ def open_reader(model: Model, urls: Sequence[str], timeout: float) -> Reader:
     return Reader(reranker.method, Replicas(endpoints), prompts)
 
 
-def _checked(language_model: Asked, reranker: Reranker) -> Asked:
+def _checked[Asked: LanguageModel](language_model: Asked, reranker: Reranker) -> Asked:
     """It is refused unless it gives the scores that it gave when it was tuned."""
     for probe in reranker.probes:
         if miss := probe.miss(language_model):

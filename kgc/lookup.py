@@ -5,7 +5,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from rapidfuzz import fuzz, process
@@ -17,7 +16,7 @@ from kgc.io.tables import clean
 
 MOST_LISTED = 5
 
-Names: TypeAlias = str | Iterable[str] | None
+type Names = str | Iterable[str] | None
 
 
 class Lookup:

@@ -58,7 +58,7 @@ class Pipeline:
     reader: Reader | None = None
 
     @classmethod
-    def of(cls, model: Model, held_out: bool = False) -> "Pipeline":
+    def of(cls, model: Model, held_out: bool = False) -> Pipeline:
         """Without the language model. For `held_out` queries it uses nothing that has seen their answers."""
         sources = Sources(model, model.split.fitting_facts if held_out else model.split.graph.facts)
         learned = model.refinement

@@ -24,7 +24,7 @@ class Plan:
     held_out_queries: int
 
     @classmethod
-    def of(cls, split: Split) -> "Plan":
+    def of(cls, split: Split) -> Plan:
         adjacency = split.adjacency(split.fitting_facts)
         heads, _, tails = np.random.default_rng(0).permutation(split.held_out)[:MEASURED_FACTS].T.copy()
         hops = hops_between(adjacency, heads, tails, MOST_LAYERS)

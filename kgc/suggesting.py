@@ -42,7 +42,7 @@ def suggestions(
         evidence = explainer(fact[0], 2 * fact[1], fact[2])
         return Suggestion(head, relation, tail, rounded(chance), head_name, relation_name, tail_name, evidence)
 
-    return list(map(suggestion, facts.tolist(), chances.tolist()))
+    return list(map(suggestion, facts.tolist(), chances.tolist(), strict=True))
 
 
 @dataclass(frozen=True)

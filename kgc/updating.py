@@ -47,7 +47,7 @@ class Changes:
         reviewed: Tabular | None,
         entities: Tabular | None,
         columns: Columns,
-    ) -> "Changes":
+    ) -> Changes:
         known: Sequence[Collection[str]] = graph.entities.numbers, graph.relations.numbers
         changes, notes = cls(), []
         if add is not None:

@@ -35,7 +35,7 @@ class Pattern:
         return torch.repeat_interleave(self.starts.diff())
 
     @cached_property
-    def transposed(self) -> tuple["Pattern", Tensor]:
+    def transposed(self) -> tuple[Pattern, Tensor]:
         matrix, device = self._matrix.tocsc(), self.starts.device
         return Pattern(matrix.indptr, matrix.indices, matrix.shape[0], device), torch.tensor(matrix.data).to(device)
 

@@ -19,11 +19,11 @@ class Ranks:
     ranks: Floats
     retrieved: NDArray[np.bool_]
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Ranks":
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> Ranks:
         return Ranks(self.rows[chosen], self.ranks[chosen], self.retrieved[chosen])
 
     @classmethod
-    def join(cls, parts: Sequence["Ranks"]) -> "Ranks":
+    def join(cls, parts: Sequence[Ranks]) -> Ranks:
         return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
 
     def best_per_query(self) -> Floats:
@@ -35,7 +35,7 @@ class Gain(NamedTuple):
     margin: float  # half the width of the paired 95% interval
 
     @classmethod
-    def between(cls, before: Ranks, after: Ranks) -> "Gain":
+    def between(cls, before: Ranks, after: Ranks) -> Gain:
         """The answers of one query move together, so the interval counts queries."""
         counts, changes = np.bincount(after.rows), np.bincount(after.rows, 1 / after.ranks - 1 / before.ranks)
         mean = changes.sum() / counts.sum()

@@ -1,7 +1,7 @@
 """Each method's training examples, and its loss on a batch of them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from kgc.prompts import Branches, Prompts
 from kgc.rerank import Method
 from kgc.rerank.local import LocalModel
 
-Columns: TypeAlias = dict[str, list[Any]]
+type Columns = dict[str, list[Any]]
 
 
 class Objective(NamedTuple):
@@ -28,7 +28,7 @@ def _verdict(prompts: Prompts, candidates: Candidates, right: NDArray[np.bool_])
 
     def examples(rng: np.random.Generator) -> Columns:
         drawn = contrasts(candidates, right, prompts.layout.shortlist, rng)
-        branches = list(map(prompts.branches, drawn.queries, drawn.entities))
+        branches = list(map(prompts.branches, drawn.queries, drawn.entities, strict=True))
         return {
             "prefix": [prompt.prefix for prompt in branches],
             "continuations": [prompt.continuations for prompt in branches],
@@ -36,7 +36,8 @@ def _verdict(prompts: Prompts, candidates: Candidates, right: NDArray[np.bool_])
         }
 
     def losses(model: LocalModel, batch: Columns) -> Tensor:
-        odds = model.branch_odds(list(map(Branches, batch["prefix"], batch["continuations"])), prompts.yes_and_no)
+        branches = list(map(Branches, batch["prefix"], batch["continuations"], strict=True))
+        odds = model.branch_odds(branches, prompts.yes_and_no)
         sums = (own + own.new_tensor(earlier) for own, earlier in zip(odds, batch["scores"], strict=True))
         return torch.stack([-scores.log_softmax(0)[0] for scores in sums])
 
@@ -47,7 +48,7 @@ def _cosc(prompts: Prompts, shortlists: Candidates, right: NDArray[np.bool_]) ->
     """Cross-entropy of the reply, among the tokens that the model may write."""
     allowed = [*prompts.code_tokens, prompts.stop]
     examples: Columns = {
-        "listing": list(map(prompts.listing, shortlists.queries, shortlists.entities)),
+        "listing": list(map(prompts.listing, shortlists.queries, shortlists.entities, strict=True)),
         "reply": [prompts.reply(row[answers]) for row, answers in zip(shortlists.entities, right, strict=True)],
     }
 

@@ -24,7 +24,7 @@ class Adjacency(NamedTuple):
     directed_relations: int
 
     @classmethod
-    def of(cls, facts: Ints, entities: int, relations: int) -> "Adjacency":
+    def of(cls, facts: Ints, entities: int, relations: int) -> Adjacency:
         shape = (entities, 2 * relations, entities)
         keys = np.sort(np.ravel_multi_index(tuple(both_directions(facts).T), shape))
         queries, targets = np.divmod(keys, entities)
@@ -59,7 +59,7 @@ class Adjacency(NamedTuple):
     def group_sources(self) -> Ints:
         return np.repeat(np.arange(self.entities), np.diff(self.group_starts))
 
-    def thinned(self, most: int) -> "Adjacency":
+    def thinned(self, most: int) -> Adjacency:
         """With an even sample of each group that has more targets than this."""
         sizes = self.group_sizes
         kept = sizes.clip(max=most)

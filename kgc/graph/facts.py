@@ -6,12 +6,11 @@ directed relations 2r (head to tail) and 2r + 1 (tail to head). A *query* is a r
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints: TypeAlias = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Split:
     folds: Ints  # [held-out facts, 2]: the fold of each fact's tail query and of its head query
 
     @classmethod
-    def of(cls, graph: Graph, validation: Ints | None, seed: int) -> "Split":
+    def of(cls, graph: Graph, validation: Ints | None, seed: int) -> Split:
         rng = np.random.default_rng(seed)
         if validation is None:
             count = min(int(HELD_OUT_SHARE * len(graph.facts)), MOST_HELD_OUT_FACTS)

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import polars as pl
 
-Triple: TypeAlias = tuple[str, str, str]
-Field: TypeAlias = Literal[
+type Triple = tuple[str, str, str]
+type Field = Literal[
     "row",  # that the entity exists, with or without facts
     "name",
     "description",
@@ -35,7 +35,7 @@ class Contents:
     has_verdicts: bool = False  # as a reviewed list has
 
     @classmethod
-    def join(cls, parts: Iterable["Contents"]) -> Self:
+    def join(cls, parts: Iterable[Contents]) -> Self:
         parts = [cls(), *parts]
         return cls(
             pl.concat(part.facts for part in parts),

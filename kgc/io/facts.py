@@ -102,7 +102,7 @@ class FactTable:
             found.drop_first_row(check=False)
         return start, found
 
-    def starts_apart(self, tables: Sequence["FactTable"]) -> bool:
+    def starts_apart(self, tables: Sequence[FactTable]) -> bool:
         """Whether the values of its first row stand in none of the tables' later rows."""
         among = pl.any_horizontal(pl.all().is_in(self.facts.row(0))).any()
         return not any(

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -21,7 +21,7 @@ from kgc.io.delimited import read_delimited
 from kgc.io.files import check_size, extension, read_bytes, read_text
 from kgc.io.tables import Table
 
-Tabular: TypeAlias = Any  # a path, a pandas or polars frame, or rows
+type Tabular = Any  # a path, a pandas or polars frame, or rows
 
 TABLE_EXTENSIONS = (".tsv", ".txt", ".csv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 UNREAD_EXTENSIONS = (".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".tar", ".7z", ".jsonld", ".graphml", ".gexf")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import polars as pl
 
@@ -23,7 +23,7 @@ from kgc.io.numbering import build_graph
 from kgc.io.openke import is_openke, read_openke
 from kgc.io.stored_graphs import as_splits, stored_graph
 
-Columns: TypeAlias = str | Sequence[str | int] | None
+type Columns = str | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from kgc.io.contents import ROLES, Field, details, texts_of
 
 def numbered(facts: pl.DataFrame, entities: Sequence[str], relations: Sequence[str]) -> Ints:
     """Row for row. An id that is not listed gets -1."""
-    columns = map(places_among, facts.select(ROLES), (entities, relations, entities))
+    columns = map(places_among, facts.select(ROLES), (entities, relations, entities), strict=True)
     return np.stack(list(columns), axis=1)
 
 

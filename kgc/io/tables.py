@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from kgc.graph import Ints
 
 CELLS_AT_ONCE = 1 << 18
 
-Chunk: TypeAlias = tuple[pl.Series, Ints]  # the cells of some rows, and how many each row has
+type Chunk = tuple[pl.Series, Ints]  # the cells of some rows, and how many each row has
 
 
 def clean(text: str) -> str:
@@ -91,7 +91,8 @@ class Table:
     def under(self, header: list[str]) -> Self:
         """With a header that was kept elsewhere."""
         firsts = len(self.cells), len(header), len(header), 0
-        starts, widths, spans, lines = map(np.append, firsts, (self.starts, self.widths, self.spans, self.lines))
+        rest = self.starts, self.widths, self.spans, self.lines
+        starts, widths, spans, lines = map(np.append, firsts, rest, strict=True)
         cells = pl.concat([self.cells, pl.Series(header)], rechunk=True)
         return replace(self, cells=cells, starts=starts, widths=widths, spans=spans, lines=lines, has_header=True)
 

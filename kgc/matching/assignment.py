@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
     rights: Ints
 
     @classmethod
-    def of(cls, rows: Iterable[Ints]) -> "Pairs":
+    def of(cls, rows: Iterable[Ints]) -> Pairs:
         """From arrays of rows (left, right)."""
         joined = np.concatenate([np.empty((0, 2), np.int64), *rows])
         keys = np.sort(joined[:, 0] << 32 | joined[:, 1])
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
     def rows(self) -> Ints:
         return np.stack(self, axis=1)
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Pairs":
+    def where(self, chosen: NDArray[np.bool_]) -> Pairs:
         return Pairs(self.lefts[chosen], self.rights[chosen])
 
     def matrix(self, values: Floats, shape: tuple[int, int]) -> csr_array:

@@ -30,7 +30,7 @@ class Edges(NamedTuple):
     rarities: Floats  # [entities]
 
     @classmethod
-    def of(cls, side: Side) -> "Edges":
+    def of(cls, side: Side) -> Edges:
         adjacency, sizes = side.adjacency, side.adjacency.group_sizes
         sources, relations = (
             adjacency.group_sources.repeat(sizes),
@@ -60,7 +60,7 @@ class Matched(NamedTuple):
     chances: Floats
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Matched":
+    def of(cls, matrix: csr_array) -> Matched:
         return cls(matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(np.float32))
 
 
@@ -70,7 +70,7 @@ class Neighbourhoods:
         self.masses = matched.sum(1), matched.sum(0)
         together = np.zeros((left.relations.max(initial=0) + 2, right.relations.max(initial=0) + 2), np.float32)
         _count_parallel_edges(left, right, self.matched[0], together)
-        totals = map(_matched_edges, self.edges, self.masses, together.shape)
+        totals = map(_matched_edges, self.edges, self.masses, together.shape, strict=True)
         self.agreement = (together - 0.5).clip(min=0) / np.sqrt(np.outer(*totals) + 1) + np.float32(UNSEEN_AGREEMENT)
 
     def proposals(self, pools: tuple[Ints, Ints], side: int) -> Ints:

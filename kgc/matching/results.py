@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,6 @@ from kgc.io.links import EQUIVALENT_CLASS, LINK_FORMATS, NO_LINKS, SAME_AS, writ
 from kgc.io.results import check_result_path, json_lines, write_file
 from kgc.matching.assignment import Pairs, places_by_group
 from kgc.matching.merging import write_merged
-
-AnyLink = TypeVar("AnyLink", bound="Link")
 
 MOST_RUNNERS_UP = 3
 
@@ -47,7 +45,7 @@ class ClassLink(Link):
 
 
 @dataclass(frozen=True)
-class _Links(Generic[AnyLink]):
+class _Links[AnyLink: Link]:
     links: list[AnyLink] = field(repr=False)
     report: dict[str, Any]
     predicate: ClassVar[str]
@@ -106,7 +104,7 @@ def links_of(
         id_, name = (right.ids[partner], right.names[partner]) if partner >= 0 else (None, None)
         return Link(left.ids[own], id_, round(confidence, 4), left.names[own], name, own in seeded, runners_up[own])
 
-    return list(map(link, range(count), partners.tolist(), confidences.tolist()))
+    return list(map(link, range(count), partners.tolist(), confidences.tolist(), strict=True))
 
 
 def _cell(value: Any) -> Any:

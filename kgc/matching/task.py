@@ -75,7 +75,7 @@ class Task:
         left, right = self.pools[0][pairs.lefts], self.pools[1][pairs.rights]
         return pairs.where((left == right) & (left >= 0))
 
-    def holding_out(self, rng: np.random.Generator) -> tuple["Task", Ints]:
+    def holding_out(self, rng: np.random.Generator) -> tuple[Task, Ints]:
         """A task without some of the seeds, and those seeds, unless they would be too few to learn from."""
         count = min(int(HELD_OUT_SHARE * len(self.seeds)), MOST_HELD_OUT)
         held_out, kept = np.split(rng.permutation(self.seeds), [count if count >= FEWEST_HELD_OUT else 0])

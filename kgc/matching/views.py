@@ -24,7 +24,7 @@ class View(NamedTuple):
     right: Floats
 
     @classmethod
-    def of(cls, left: Floats, right: Floats) -> "View":
+    def of(cls, left: Floats, right: Floats) -> View:
         return cls(*(each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-9) for each in (left, right)))
 
     def cosines(self, pairs: Pairs) -> Floats:

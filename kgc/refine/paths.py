@@ -25,7 +25,7 @@ class PathRules(NamedTuple):
     confidences: NDArray[np.float32]
 
     @classmethod
-    def mine(cls, adjacency: Adjacency, seed: int) -> "PathRules":
+    def mine(cls, adjacency: Adjacency, seed: int) -> PathRules:
         shuffled = np.random.default_rng(seed).permutation(len(adjacency.group_relations))
         order = shuffled[np.argsort(adjacency.group_relations[shuffled], kind="stable")]
         ends = np.searchsorted(adjacency.group_relations[order], np.arange(1, adjacency.directed_relations))

@@ -1,7 +1,7 @@
 """The facts behind an answer: paths that follow a rule, and entities that are alike."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +13,7 @@ from kgc.refine.traits import MOST_COMPARED, Traits
 MOST_PATHS, MOST_SHARED_TRAITS = 3, 2
 LEAST_RULE_CONFIDENCE, LEAST_SIMILARITY = 0.02, 0.05
 
-Edge: TypeAlias = tuple[int, int, int]
+type Edge = tuple[int, int, int]
 
 
 class Ground(NamedTuple):

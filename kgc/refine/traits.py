@@ -29,7 +29,7 @@ class Traits(NamedTuple):
     scales: NDArray[np.float32]  # [entities]: what brings each to unit length
 
     @classmethod
-    def of(cls, holder_starts: NDArray, holders: NDArray, entities: int) -> "Traits":
+    def of(cls, holder_starts: NDArray, holders: NDArray, entities: int) -> Traits:
         by_entity = csr_array((np.ones(len(holders)), holders, holder_starts), (len(holder_starts) - 1, entities))
         by_entity = by_entity.T.tocsr()
         weights = np.log((entities + 1) / np.diff(holder_starts).clip(min=1)) ** 2
@@ -39,7 +39,7 @@ class Traits(NamedTuple):
         return cls(starts, traits, holder_starts, holders, weights.astype(np.float32), scales.astype(np.float32))
 
     @classmethod
-    def of_graph(cls, adjacency: Adjacency) -> "Traits":
+    def of_graph(cls, adjacency: Adjacency) -> Traits:
         return cls.of(adjacency.edge_starts, adjacency.targets, adjacency.entities)
 
     def evidence(self, adjacency: Adjacency, queries: Ints, entities: Ints) -> Floats:

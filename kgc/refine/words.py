@@ -26,7 +26,7 @@ class Words(NamedTuple):
     traits: Traits  # the words by number, and then the types
 
     @classmethod
-    def of(cls, graph: Graph) -> "Words":
+    def of(cls, graph: Graph) -> Words:
         entities = len(graph.entities)
         texts = pl.DataFrame({"name": graph.entities.names, "description": graph.entities.descriptions})
         lists = texts.select(pl.all().str.to_lowercase().str.extract_all(r"[\p{L}\p{M}\p{N}]+").list.head(MOST_WORDS))

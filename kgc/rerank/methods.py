@@ -40,7 +40,8 @@ def verdicts(
     read = contenders(shortlist, least_doubt, least_share)
     asked, corrections = read.any(1), np.zeros(read.shape)
     if asked.any():
-        branches = list(map(prompts.branches, shortlist.queries[asked], np.where(read, shortlist.entities, -1)[asked]))
+        entities = np.where(read, shortlist.entities, -1)
+        branches = list(map(prompts.branches, shortlist.queries[asked], entities[asked], strict=True))
         corrections[read] = model.log_odds(branches, prompts.yes_and_no)
         chances = (read * np.exp(shortlist.scores))[asked]
         corrections[asked] -= read[asked] * np.average(corrections[asked], 1, chances, keepdims=True)
@@ -50,7 +51,7 @@ def verdicts(
 def move_written_to_front(model: LanguageModel, prompts: Prompts, candidates: Candidates) -> Candidates:
     """CoSC's reranking. Candidates change places, and each place keeps its score."""
     shortlist, entities = candidates.top(COSC_SHORTLIST), candidates.entities.copy()
-    listings = list(map(prompts.listing, shortlist.queries, shortlist.entities))
+    listings = list(map(prompts.listing, shortlist.queries, shortlist.entities, strict=True))
     replies = model.write(listings, [*prompts.code_tokens, prompts.stop], prompts.stop, prompts.longest_reply)
     for row, (reply, listed) in enumerate(zip(replies, shortlist.entities, strict=True)):
         written = prompts.places_in_reply(reply, listed)

@@ -20,7 +20,7 @@ class Shape:
     width: int = 32
 
     @classmethod
-    def suiting(cls, adjacency: Adjacency, hops: Ints) -> "Shape":
+    def suiting(cls, adjacency: Adjacency, hops: Ints) -> Shape:
         """One layer more than most held-out answers are away, so that they hear of more than the shortest paths.
 
         Each layer adds more nodes than the one before, and a larger graph adds more. A sparse graph has few
@@ -34,7 +34,7 @@ class Shape:
         new_nodes = (mean * growth / growth.mean()).round().astype(int).tolist()
         return cls(adjacency.directed_relations, new_nodes, 64 if sparse and mean > FEWEST_NEW_NODES else 32)
 
-    def for_answering(self, adjacency: Adjacency) -> "Shape":
+    def for_answering(self, adjacency: Adjacency) -> Shape:
         """On a sparse graph, a network that was trained quickly on a narrow frontier gains from a wider one."""
         return replace(self, new_nodes=[2 * count for count in self.new_nodes]) if _is_sparse(adjacency) else self
 

@@ -1,7 +1,5 @@
 """The routes."""
 
-from __future__ import annotations
-
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,13 +1,11 @@
 """One thread answers for all clients, and takes together the rows that came while it was busy."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import kgc
 from kgc.answers import UNKNOWN
@@ -18,7 +16,7 @@ ROWS_AT_ONCE = 32
 MOST_WAITING_REQUESTS = 512
 SECONDS_BETWEEN_RECONNECTIONS = 3.0
 
-Row: TypeAlias = tuple[str, str, str]
+type Row = tuple[str, str, str]
 
 
 class Complete(NamedTuple):

@@ -1,7 +1,5 @@
 """Take an address, and serve on it."""
 
-from __future__ import annotations
-
 import ipaddress
 import socket
 

@@ -61,7 +61,8 @@ def test_the_export_holds_the_learned_tokens(folder, local, servers):
 
 def test_served_scores_agree_with_those_in_process(folder, local, servers, shortlists):
     served, prompts = kgc.load(folder / "model", llm_url=servers["merged"].url), local.pipeline.reader.prompts
-    asked, digits = list(map(prompts.branches, shortlists.queries, shortlists.entities)), prompts.layout.digits
+    asked = list(map(prompts.branches, shortlists.queries, shortlists.entities, strict=True))
+    digits = prompts.layout.digits
     prefix, continuations = asked[0]
     asked.append(Branches(prefix, [other[:digits] + continuations[0][digits:] for other in continuations]))
     here, there = (each.pipeline.reader.language_model.log_odds(asked, prompts.yes_and_no) for each in (local, served))
@@ -72,7 +73,7 @@ def test_served_scores_agree_with_those_in_process(folder, local, servers, short
 
 def test_served_writing_agrees_with_that_in_process(folder, local, servers, shortlists):
     served, prompts = kgc.load(folder / "model", llm_url=servers["merged"].url), local.pipeline.reader.prompts
-    listings = list(map(prompts.listing, shortlists.queries, shortlists.entities))
+    listings = list(map(prompts.listing, shortlists.queries, shortlists.entities, strict=True))
     here, there = (
         each.pipeline.reader.language_model.write(listings, prompts.code_tokens, prompts.stop, 6)
         for each in (local, served)

@@ -35,7 +35,7 @@ def match_by_default(left: Profile, right: Profile, encode: Encode, rng: np.rand
     samples = _to_encode(left, right)
     meanings, instances = encoded((left, right), samples, encode)
     names, equal = NameLikeness(left.labels, right.labels, meanings, rng), equal_names(left.labels, right.labels)
-    centres = View.of(*map(_centres, samples, instances, (len(left), len(right))))
+    centres = View.of(*map(_centres, samples, instances, (len(left), len(right)), strict=True))
     crossed = View(names.main_meanings.left, centres.right), View(centres.left, names.main_meanings.right)
     shared = shared_instances(left, right)
     pairs = Pairs.of([equal, shared.select(BOTH).unique().to_numpy(), *names.proposals(), *nearest(centres, *crossed)])

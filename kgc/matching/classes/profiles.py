@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from kgc.graph import Ints
 from kgc.io.classes import Classes
 from kgc.matching.classes.labels import Labels
 
-Encode: TypeAlias = Callable[[list[str]], Floats]
+type Encode = Callable[[list[str]], Floats]
 
 MOST_SAMPLED, MOST_CHARACTERS = 5000, 60
 QUALIFIER = r"(,[ _]|[ _]\().*"  # as in "Paris, Texas" and "Heat (film)": each graph has its own way with namesakes
