@@ -18,6 +18,8 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 kernel = njit(cache=True, parallel=True, fastmath=_FAST_MATH, error_model="numpy")
 routine = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+# For sums that would be reordered in one way when just compiled, and in another when read from the cache.
+orderly_routine = njit(cache=True, nogil=True, error_model="numpy")
 
 FEWEST_ROWS_FOR_A_THREAD = 16
 

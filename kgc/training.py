@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kgc.budget import Budget
-from kgc.checkpoint import Checkpoint, Module, restored
+from kgc.checkpoint import Checkpoint, restored
 from kgc.codes import Quantizer, describe_codes, train_quantizer
 from kgc.encoders import Embedder, EncoderName, Space, TextModel, encode_entities, train_embedder, train_text_model
 from kgc.encoders.sentences import ENCODER
@@ -135,7 +135,9 @@ class Run:
             log.info(message.format(**figures))
         return embedder, quantizer, codes, figures
 
-    def _once(self, stage: str, train: Callable[[], Module], like: Callable[[dict[str, Tensor]], Module]) -> Module:
+    def _once[Module: nn.Module](
+        self, stage: str, train: Callable[[], Module], like: Callable[[dict[str, Tensor]], Module]
+    ) -> Module:
         if state := self.checkpoint.parts.get(stage):
             return restored(like(state), state, self.device)
         module = train()

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 import torch
-from filelock import FileLock
 
 os.environ["TRITON_INTERPRET"] = str(int(not torch.cuda.is_available()))  # before transformers imports it
 
@@ -30,35 +29,23 @@ def quick_and_exact():
 
 
 @pytest.fixture(scope="session")
-def made_once(tmp_path_factory, worker_id):
-    """The workers share these folders, and so also the compiling of the kernels that makes them slow."""
-    own = tmp_path_factory.getbasetemp()
-    root = own if worker_id == "master" else own.parent
-
-    def made_once(name, make):
-        with FileLock(root / f"{name}.lock"):
-            if not (root / f"{name}.done").exists():
-                make(root / name)
-                (root / f"{name}.done").touch()
-        return root / name
-
-    return made_once
+def tiny_llama(tmp_path_factory):
+    return save_tiny_llama(tmp_path_factory.mktemp("llama"), tied=True)
 
 
 @pytest.fixture(scope="session")
-def tiny_llama(made_once):
-    return made_once("tiny_llama", lambda folder: save_tiny_llama(folder, tied=True))
-
-
-@pytest.fixture(scope="session")
-def trained(made_once):
+def trained(tmp_path_factory):
     """The folder of a model of the demo graph."""
-    return made_once("trained", lambda folder: kgc.train(GRAPH).save(folder))
+    folder = tmp_path_factory.mktemp("trained")
+    kgc.train(GRAPH).save(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")
-def tuned(made_once, trained, tiny_llama):
-    return made_once("tuned", lambda folder: kgc.load(trained).finetune(tiny_llama, beta=0.5).save(folder))
+def tuned(tmp_path_factory, trained, tiny_llama):
+    folder = tmp_path_factory.mktemp("tuned")
+    kgc.load(trained).finetune(tiny_llama, beta=0.5).save(folder)
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from kgc.budget import Budget
 from kgc.graph import Graph
+from kgc.hub import cap_hub_timeout
 from kgc.progress import batches, log
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -73,6 +74,7 @@ def _load(name: str, budget: Budget, device: torch.device) -> Any:
     from sentence_transformers import SentenceTransformer  # takes seconds, and answering does not need it
     from transformers.utils.logging import disable_progress_bar
 
+    cap_hub_timeout()
     disable_progress_bar()
     try:
         with budget.paused():  # it may be a first download

@@ -10,11 +10,11 @@ HITS = (1, 10, 50)
 
 def link_quality(predicted: Ints, reference: Ints) -> dict[str, float]:
     """A reference is partial: a pair is wrong only if one of its two has another partner there."""
-    right = among(predicted, reference)
+    right = int(among(predicted, reference).sum())
     judged = np.isin(predicted[:, 0], reference[:, 0]) | np.isin(predicted[:, 1], reference[:, 1])
-    precision, recall = right.sum() / max(judged.sum(), 1), right.sum() / max(len(reference), 1)
+    precision, recall = right / max(int(judged.sum()), 1), right / max(len(reference), 1)
     f1 = 2 * precision * recall / max(precision + recall, 1e-12)
-    return {"links": len(reference), "precision": float(precision), "recall": float(recall), "f1": float(f1)}
+    return {"links": len(reference), "precision": precision, "recall": recall, "f1": f1}
 
 
 def link_ranks(pairs: Ints, scores: Floats, links: Ints, choices: int) -> dict[str, float]:

@@ -69,7 +69,7 @@ def rank(candidates: Candidates, answers: Adjacency, true: Adjacency) -> Ranks:
     unscored = true.entities - true.answer_counts(queries) - scored
 
     rows = np.concatenate([found_rows, missed_rows])
-    ranks = np.concatenate([1 + above + tied / 2, (1 + scored + unscored / 2)[missed_rows]])
+    ranks = np.concatenate([1 + above + tied / 2, (1 + scored + unscored / 2)[missed_rows]], dtype=np.float64)
     order = np.argsort(rows, kind="stable")
     return Ranks(rows[order], ranks[order], order < len(found_rows))
 

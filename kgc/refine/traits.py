@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from kgc.candidates import Floats
-from kgc.compiled import across_threads, routine
+from kgc.compiled import across_threads, orderly_routine
 from kgc.graph import Adjacency, Ints, targets_of
 
 COLUMNS = 11
@@ -47,7 +47,7 @@ class Traits(NamedTuple):
         return across_threads(_evidence, (self, adjacency), queries, entities)
 
 
-@routine
+@orderly_routine
 def _evidence(traits: Traits, adjacency: Adjacency, queries: Ints, entities: Ints) -> Floats:
     found = np.zeros((entities.shape[0], entities.shape[1], COLUMNS), np.float32)
     overlaps, latest = np.zeros(len(traits.scales), np.float32), np.zeros(len(traits.scales), np.uint32)
@@ -61,7 +61,7 @@ def _evidence(traits: Traits, adjacency: Adjacency, queries: Ints, entities: Int
     return found
 
 
-@routine
+@orderly_routine
 def _likeness_to_askers(
     traits: Traits, adjacency: Adjacency, entity: int, relation: int, candidates: Ints, overlaps: Floats, out: Floats
 ) -> None:
@@ -84,7 +84,7 @@ def _likeness_to_askers(
             overlaps[holder] = 0
 
 
-@routine
+@orderly_routine
 def _rules_from_own_traits(
     traits: Traits,
     adjacency: Adjacency,
@@ -126,7 +126,7 @@ def _rules_from_own_traits(
             latest[asker] = 0
 
 
-@routine
+@orderly_routine
 def _likeness_to_answers(
     traits: Traits, adjacency: Adjacency, entity: int, relation: int, candidates: Ints, tallies: Floats, out: Floats
 ) -> None:
@@ -151,11 +151,11 @@ def _likeness_to_answers(
             tallies[trait, 0] = tallies[trait, 1] = 0
 
 
-@routine
+@orderly_routine
 def _traits_of(traits: Traits, entity: int) -> NDArray:
     return traits.traits[traits.starts[entity] : traits.starts[entity + 1]]
 
 
-@routine
+@orderly_routine
 def _holders_of(traits: Traits, trait: int) -> NDArray:
     return traits.holders[traits.holder_starts[trait] : traits.holder_starts[trait + 1]]

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from kgc.errors import InputError
 from kgc.hardware import free_memory, language_model_dtype
+from kgc.hub import cap_hub_timeout
 
 LARGE_BASE, SMALL_BASE = "meta-llama/Llama-3.1-8B-Instruct", "HuggingFaceTB/SmolLM2-135M"
 BYTES_FOR_LARGE_BASE = 30 << 30
@@ -76,6 +77,7 @@ def restore_adapter(network: Any, new_tokens: list[int], weights: dict[str, Tens
 def _loading(base: str) -> Iterator[None]:
     if not Path(base).is_dir() and (Path(base).is_absolute() or base.startswith(".")):
         raise InputError(f"the base model {base} cannot be loaded: there is no such folder")
+    cap_hub_timeout()
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()

@@ -25,7 +25,8 @@ class NameLikeness:
 
     def closest_meanings(self, pairs: Pairs) -> Floats:
         """The cosine of the two closest synonyms."""
-        return np.max([View(own, other).cosines(pairs) for own in self.meanings[0] for other in self.meanings[1]], 0)
+        cosines = [View(own, other).cosines(pairs) for own in self.meanings[0] for other in self.meanings[1]]
+        return np.stack(cosines).max(0)
 
 
 def nearest(*views: View) -> Iterator[Ints]:
