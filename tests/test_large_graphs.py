@@ -4,13 +4,14 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ENTITIES, RELATIONS, all_queries, fact_arrays
+from support import CPU, ENTITIES, RELATIONS, all_queries, fact_arrays
 
 import kgc
 from kgc.demo import GRAPH
 from kgc.encoders import Space
 from kgc.graph import Adjacency
 from kgc.retrieval.scout import not_among
+from kgc.retrieval.terrain import Terrain
 
 
 @given(fact_arrays, st.integers(1, 4))
@@ -19,6 +20,14 @@ def test_thinning_keeps_some_true_answers_of_every_query(facts, most):
     answers = whole.thinned(most).answers(queries, ENTITIES)
     assert [len(set(row) - {-1}) for row in answers] == whole.answer_counts(queries).clip(max=most).tolist()
     assert (whole.holds(queries, answers) == (answers >= 0)).all()
+
+
+@given(fact_arrays)
+def test_log_counts_are_those_of_the_asked_relation_and_its_inverse(facts):
+    adjacency, asked = Adjacency.of(facts, ENTITIES, RELATIONS), torch.arange(2 * RELATIONS)
+    counts = Terrain(adjacency, CPU).log_counts(torch.arange(ENTITIES).expand(len(asked), -1), asked).expm1().round()
+    expected = adjacency.answer_counts(all_queries()).reshape(ENTITIES, -1).T
+    np.testing.assert_array_equal(counts, np.dstack([expected, expected[asked ^ 1]]))
 
 
 @given(st.sets(st.integers(-1, 9)), st.lists(st.integers(-1, 9), min_size=1))

@@ -5,8 +5,10 @@ from subprocess import CalledProcessError
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from kgc.compiled import across_threads, routine
 from kgc.encoders.profiles import Profiles
 from kgc.graph import Adjacency, Ints, inverse
 from kgc.progress import log
@@ -32,10 +34,27 @@ class Terrain:
 
     def log_counts(self, nodes: Tensor, asked: Tensor) -> Tensor:
         """[queries, slots, 2]: log(1 + how often each node has its query's relation, and the inverse)."""
-        both = torch.stack([asked, asked ^ 1], 1)[:, None]
-        pairs = torch.stack(torch.broadcast_tensors(nodes.clamp(min=0)[..., None], both), -1)
-        counts = self.adjacency.answer_counts(pairs.flatten(0, 2).cpu().numpy())
-        return torch.from_numpy(counts).to(nodes.device).view(*nodes.shape, 2).log1p()
+        by_query = (tensor.contiguous().numpy(force=True) for tensor in (nodes, asked))
+        counts = across_threads(_counts_both_ways, (self.adjacency,), *by_query)
+        return torch.from_numpy(counts).to(nodes.device).log1p_()
+
+
+@routine
+def _counts_both_ways(adjacency: Adjacency, nodes: Ints, asked: Ints) -> NDArray[np.float32]:
+    """A relation's two directions are neighbours among a node's groups, so one scan finds both."""
+    group_starts, group_relations, edge_starts = adjacency[:3]
+    counts = np.zeros((*nodes.shape, 2), np.float32)
+    for query, relation in enumerate(asked):
+        for slot, node in enumerate(nodes[query]):
+            if node < 0:
+                continue
+            for group in range(np.int64(group_starts[node]), np.int64(group_starts[node + 1])):
+                own = np.int64(group_relations[group])
+                if own > relation | 1:
+                    break
+                if own ^ relation < 2:
+                    counts[query, slot, own ^ relation] = edge_starts[group + 1] - edge_starts[group]
+    return counts
 
 
 def _operations(adjacency: Adjacency, device: torch.device, plain: bool) -> FusedOperations | PlainOperations:
