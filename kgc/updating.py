@@ -26,6 +26,7 @@ from kgc.io.stored_graphs import Remarks
 from kgc.model import Model
 from kgc.progress import log
 
+MOST_LISTED = 5
 MOST_DRIFT = 0.25  # facts added or removed, as a share of those that it was trained with
 
 
@@ -69,7 +70,7 @@ class Changes:
             changes.details, notes = pl.concat([changes.details, rows.details]), notes + rows.notes
         _refuse_names(graph.entities, entity_ids(changes.added), texts_of(changes.details, "row")["id"])
         _refuse_names(graph.relations, changes.added["relation"].unique(), NO_FACTS["relation"])
-        for note in notes:
+        for note in notes + _respelled(graph.entities, entity_ids(changes.added)):
             log.warning(note)
         return changes
 
@@ -82,6 +83,18 @@ def _refuse_names(known: Vocabulary, given: pl.Series, declared: pl.Series) -> N
             f"{text!r} is no id, but the name of {ids[text]!r}; facts are added by id. "
             "If it is the id of a new entity, give it a row in --entities"
         )
+
+
+def _respelled(known: Vocabulary, given: pl.Series) -> list[str]:
+    """Queries forgive case, so a user may expect an update to."""
+    new = sorted(set(given) - known.numbers.keys())
+    ids = {id_.casefold(): id_ for id_ in known.ids} if new else {}
+    twins = [f"{id_!r} beside {ids[id_.casefold()]!r}" for id_ in new if id_.casefold() in ids]
+    return [f"Ids are exact, so these are new entities: {_first_few(twins)}."] if twins else []
+
+
+def _first_few(texts: list[str]) -> str:
+    return ", ".join(texts[:MOST_LISTED]) + ", ..." * (len(texts) > MOST_LISTED)
 
 
 def update_model(model: Model, changes: Changes) -> tuple[Model, Update]:
@@ -184,7 +197,7 @@ def _reasons_to_retrain(waiting: pl.DataFrame, drift: dict[str, int]) -> list[st
     reasons = []
     if len(waiting):
         relations = waiting["relation"].unique(maintain_order=True)
-        listed = ", ".join(map(repr, relations[:5])) + ", ..." * (len(relations) > 5)
+        listed = _first_few(list(map(repr, relations)))
         reasons.append(f"{len(waiting):,} facts of new relations ({listed}) are kept, but are not used until then")
     if drift["changed_facts"] > MOST_DRIFT * drift["trained_facts"]:
         reasons.append("{changed_facts:,} facts have changed since it was trained on {trained_facts:,}".format(**drift))

@@ -150,6 +150,12 @@ def test_stages_name_the_reranker_only_where_it_was_asked(tuned):
     assert any(changed) and not all(changed)
 
 
+def test_a_time_limit_that_leaves_no_room_to_learn_is_pointed_out(tiny_llama, caplog):
+    kgc.train(GRAPH, time=0.01).finetune(tiny_llama, time=0.01)
+    assert "left retrieval only 1 steps" in caplog.text
+    assert "left the reranker only 1 steps" in caplog.text
+
+
 def test_tuning_prompts_quote_no_held_out_fact(tiny_llama, monkeypatch):
     """Cut from a single file, those facts are part of the answering graph."""
     model, quoted = kgc.train(GRAPH / "train.tsv", time="3s", text=False), []

@@ -82,3 +82,8 @@ def test_a_tiny_graph_can_outgrow_its_codes():
     model = kgc.train([("a", "r", "b"), ("b", "r", "c")], time=1)
     model.update([(f"n{number}", "r", "a") for number in range(300)])
     assert len(model.complete("n7", relation="r").answers) == 10
+
+
+def test_a_new_id_that_differs_only_in_case_is_pointed_out(trained, caplog):
+    assert kgc.load(trained).update([("portugal", "borders", "France"), ("Mu", "borders", "Spain")]).new_entities == 2
+    assert "new entities: 'portugal' beside 'Portugal'." in caplog.text

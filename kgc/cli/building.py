@@ -19,12 +19,13 @@ from kgc.errors import InputError
 from kgc.progress import log
 
 SECONDS_TO_SAVE_AND_EXIT = 3.0
+DEMO_TUNING_TIME = "75s"
 
 
 def demo(
     output: Annotated[Path | None, Option("--output", "-o", help="Keep the model in this folder.")] = None,
     base: Annotated[str | None, Option(help="The language model to tune.")] = "HuggingFaceTB/SmolLM2-135M",
-    time: Time = "2m",
+    time: Time = None,
     device: Device = None,
 ) -> None:
     """Run every stage, the language model too, on a bundled graph of countries."""
@@ -36,7 +37,7 @@ def demo(
     budget = Budget.parse(time)
     model = kgc.train(GRAPH, time=budget.share(0.3), device=device)
     log.info("The demo fixes the reranker's weight, so that it has its say whether or not so short a run helps.")
-    model.finetune(base, time=budget.share(0.75), beta=0.5)
+    model.finetune(base, time=budget.share(0.75) if time else DEMO_TUNING_TIME, beta=0.5)
     if output:
         model.save(output)
     tables.print_report(model.evaluate(GRAPH), relations=0)

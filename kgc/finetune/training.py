@@ -18,7 +18,7 @@ from kgc.optimizer import Optimizer
 from kgc.progress import log
 from kgc.rerank.local import LocalModel
 
-EPOCHS = 2
+EPOCHS, FEWEST_STEPS = 2, 50
 LEARNING_RATE_TIMES_WIDTH = 0.25  # 4e-4 for SmolLM2-135M, 6e-5 for an 8B Llama
 
 
@@ -55,6 +55,8 @@ def train_adapter(
             checkpoint.save_if_due(optimizer, done)
         checkpoint.save_if_due(optimizer, 1.0)
     log.info("The reranker made %.1f passes over %d examples.", optimizer.steps * size / len(examples), len(examples))
+    if optimizer.steps < min(steps, FEWEST_STEPS):
+        log.warning("The time limit left the reranker only %d steps, too few to learn much.", optimizer.steps)
     network.eval()
     weights = get_peft_model_state_dict(adapted, save_embedding_layers=False)
     return {name: weight.detach().cpu().clone() for name, weight in weights.items()}

@@ -15,6 +15,7 @@ from kgc.checkpoint import Checkpoint
 from kgc.graph import Adjacency, Ints, Split, both_directions, distinct_queries
 from kgc.losses import answer_weights, ranking_losses
 from kgc.optimizer import Optimizer
+from kgc.progress import log
 from kgc.retrieval.network import Network, Scored
 from kgc.retrieval.shape import Shape
 from kgc.retrieval.terrain import BATCH, Terrain, largest_batch
@@ -64,6 +65,8 @@ def train_network(
         optimizer.step(done)
         np.add.at(recent_losses, asked, FORGETTING * (losses.numpy(force=True) - recent_losses[asked]))
     checkpoint.save_if_due(optimizer, 1.0)
+    if optimizer.steps < min(steps, FEWEST_STEPS):
+        log.warning("The time limit left retrieval only %d steps, so expect poor answers.", optimizer.steps)
     network.shape = shape.for_answering(adjacency)
     return network.eval()
 
