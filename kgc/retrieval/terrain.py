@@ -5,10 +5,11 @@ from subprocess import CalledProcessError
 
 import numpy as np
 import torch
+from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kgc.compiled import across_threads, routine
+from kgc.compiled import kernel, routine
 from kgc.encoders.profiles import Profiles
 from kgc.graph import Adjacency, Ints, inverse
 from kgc.progress import log
@@ -35,26 +36,31 @@ class Terrain:
     def log_counts(self, nodes: Tensor, asked: Tensor) -> Tensor:
         """[queries, slots, 2]: log(1 + how often each node has its query's relation, and the inverse)."""
         by_query = (tensor.contiguous().numpy(force=True) for tensor in (nodes, asked))
-        counts = across_threads(_counts_both_ways, (self.adjacency,), *by_query)
+        counts = _counts_both_ways(self.adjacency, *by_query)
         return torch.from_numpy(counts).to(nodes.device).log1p_()
 
 
-@routine
+@kernel
 def _counts_both_ways(adjacency: Adjacency, nodes: Ints, asked: Ints) -> NDArray[np.float32]:
+    counts = np.zeros((len(nodes), nodes.shape[1], 2), np.float32)
+    for query in prange(len(nodes)):
+        _count(adjacency, nodes[query], asked[query], counts[query])
+    return counts
+
+
+@routine
+def _count(adjacency: Adjacency, nodes: Ints, relation: int, counts: NDArray) -> None:
     """A relation's two directions are neighbours among a node's groups, so one scan finds both."""
     group_starts, group_relations, edge_starts = adjacency[:3]
-    counts = np.zeros((*nodes.shape, 2), np.float32)
-    for query, relation in enumerate(asked):
-        for slot, node in enumerate(nodes[query]):
-            if node < 0:
-                continue
-            for group in range(np.int64(group_starts[node]), np.int64(group_starts[node + 1])):
-                own = np.int64(group_relations[group])
-                if own > relation | 1:
-                    break
-                if own ^ relation < 2:
-                    counts[query, slot, own ^ relation] = edge_starts[group + 1] - edge_starts[group]
-    return counts
+    for slot, node in enumerate(nodes):
+        if node < 0:
+            continue
+        for group in range(np.int64(group_starts[node]), np.int64(group_starts[node + 1])):
+            own = np.int64(group_relations[group])
+            if own > relation | 1:
+                break
+            if own ^ relation < 2:
+                counts[slot, own ^ relation] = edge_starts[group + 1] - edge_starts[group]
 
 
 def _operations(adjacency: Adjacency, device: torch.device, plain: bool) -> FusedOperations | PlainOperations:
