@@ -4,6 +4,8 @@ Call the entities that already have a candidate as their answer its *askers*. Is
 candidate's askers, and is the candidate like the query's known answers?
 """
 
+from functools import lru_cache
+from threading import get_ident
 from typing import NamedTuple
 
 import numpy as np
@@ -44,15 +46,24 @@ class Traits(NamedTuple):
 
     def evidence(self, adjacency: Adjacency, queries: Ints, entities: Ints) -> Floats:
         """[queries, places, COLUMNS], none below zero."""
-        return across_threads(_evidence, (self, adjacency), queries, entities)
+
+        def of_rows(queries: Ints, entities: Ints) -> Floats:
+            return _evidence(self, adjacency, queries, entities, _tallies(len(self.weights), get_ident()))
+
+        return across_threads(of_rows, (), queries, entities)
+
+
+@lru_cache(maxsize=4)
+def _tallies(traits: int, thread: int) -> Floats:
+    """Zeros, which each use restores. On a large graph, clearing them afresh would take longer than a query."""
+    return np.zeros((traits, 2), np.float32)
 
 
 @orderly_routine
-def _evidence(traits: Traits, adjacency: Adjacency, queries: Ints, entities: Ints) -> Floats:
+def _evidence(traits: Traits, adjacency: Adjacency, queries: Ints, entities: Ints, tallies: Floats) -> Floats:
     found = np.zeros((entities.shape[0], entities.shape[1], COLUMNS), np.float32)
     overlaps, latest = np.zeros(len(traits.scales), np.float32), np.zeros(len(traits.scales), np.uint32)
     links = np.empty((entities.shape[1] * MOST_COMPARED + 1, 2), np.uint32)
-    tallies = np.zeros((len(traits.weights), 2), np.float32)
     for row in range(len(queries)):
         query = queries[row, 0], queries[row, 1], entities[row]
         _likeness_to_askers(traits, adjacency, *query, overlaps, found[row, :, :5])
