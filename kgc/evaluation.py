@@ -9,7 +9,7 @@ from kgc.candidates import Candidates, Floats, Stage
 from kgc.errors import InputError
 from kgc.eval.reliability import reliability
 from kgc.eval.report import evaluate
-from kgc.graph import Adjacency, Ints, Split, among, both_directions, distinct_queries
+from kgc.graph import Adjacency, Ints, Split, among, both_directions, distinct_queries, distinct_rows
 from kgc.io.contents import entity_ids
 from kgc.io.formats import Tabular
 from kgc.io.graphs import Columns, Source
@@ -53,7 +53,7 @@ class Exam:
         self.has_held_out_facts = bool(among(asked, split.held_out).any())
         true = np.vstack([number_facts(facts, entities, self.relations), self.known.facts, split.held_out])
         self.answers = Adjacency.of(asked, len(entities), len(self.relations))
-        self.true = Adjacency.of(np.unique(true, axis=0), len(entities), len(self.relations))
+        self.true = Adjacency.of(distinct_rows(true), len(entities), len(self.relations))
         self.queries, _ = distinct_queries(both_directions(asked))
 
     def sample(self, limit: int | None, seed: int) -> Ints:

@@ -52,6 +52,13 @@ def as_facts(edges: Ints) -> Ints:
     return np.where(edges[:, 1:2] % 2, edges[:, ::-1], edges) // [1, 2, 1]
 
 
+def distinct_rows(rows: Ints) -> Ints:
+    """As np.unique(rows, axis=0), which is many times slower."""
+    shape = tuple(rows.max(axis=0, initial=0) + 1)
+    keys = np.sort(np.ravel_multi_index(tuple(rows.T), shape))
+    return np.stack(np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape), axis=1)
+
+
 def distinct_queries(edges: Ints) -> tuple[Ints, Ints]:
     """The sorted queries that these edges answer, and each edge's place among them."""
     _, first, places = np.unique(edges[:, 0] << 32 | edges[:, 1], return_index=True, return_inverse=True)

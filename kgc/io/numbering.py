@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from kgc.graph import Graph, Ints, Vocabulary
+from kgc.graph import Graph, Ints, Vocabulary, distinct_rows
 from kgc.io.contents import ROLES, Field, details, texts_of
 
 
@@ -17,11 +17,8 @@ def numbered(facts: pl.DataFrame, entities: Sequence[str], relations: Sequence[s
 
 def number_facts(facts: pl.DataFrame, entities: Sequence[str], relations: Sequence[str]) -> Ints:
     """The distinct facts of listed ids, as sorted rows of numbers."""
-    rows, shape = numbered(facts, entities, relations), (len(entities), len(relations), len(entities))
-    if not len(rows := rows[(rows >= 0).all(1)]):
-        return rows
-    keys = np.sort(np.ravel_multi_index(tuple(rows.T), shape))
-    return np.stack(np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape), axis=1)
+    rows = numbered(facts, entities, relations)
+    return distinct_rows(rows[(rows >= 0).all(1)])
 
 
 def places_among(ids: pl.Series, listed: Sequence[str]) -> Ints:

@@ -1,8 +1,9 @@
 import numpy as np
 from hypothesis import given
+from hypothesis import strategies as st
 from support import ENTITIES, RELATIONS, all_queries, fact_arrays
 
-from kgc.graph import Adjacency, among, both_directions
+from kgc.graph import Adjacency, among, both_directions, distinct_rows
 
 
 @given(fact_arrays)
@@ -23,3 +24,9 @@ def test_lookups_agree_with_a_set_of_edges(facts):
 @given(fact_arrays, fact_arrays)
 def test_among(rows, others):
     assert among(rows, others).tolist() == [row in others.tolist() for row in rows.tolist()]
+
+
+@given(fact_arrays, st.integers(0, 120))
+def test_distinct_rows_are_those_of_numpy(facts, count):
+    rows = np.vstack([facts[::-1], facts])[:count]
+    np.testing.assert_array_equal(distinct_rows(rows), np.unique(rows, axis=0))
